@@ -64,6 +64,10 @@ class _ParcelTable:
         self._memory = memory
         self._entries: list[tuple[int, Parcel]] = []
 
+    @property
+    def records(self) -> int:
+        return sum(rows for _, (rows, _) in self._entries)
+
     def fill(self, pairs: Iterator[Any]) -> bool:
         room = self._memory // 2  # the operators before it need their share
         for entry in pairs:

@@ -34,6 +34,10 @@ class Block(NamedTuple):
 class Table(Protocol):
     """A mapper's records, grouped by key within a memory budget."""
 
+    @property
+    def records(self) -> int:
+        """How many it holds."""
+
     def fill(self, pairs: Iterator[Any]) -> bool:
         """Fixes and stores pairs until the table is full (True) or they run out (False)."""
 

@@ -7,21 +7,23 @@ encoder. ``restyle`` turns many of them at once into the bytes that ``json.dumps
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from json.encoder import c_make_encoder, encode_basestring_ascii  # type: ignore[attr-defined]
 from typing import Any
 
 from mrlite.protocol import as_json
 
 
-def _standard_encoder(*, sort_keys: bool) -> Callable[[Any], bytes]:
+def _standard_encoder(*, sort_keys: bool = False, comma: str = ",") -> Callable[[Any], bytes]:
     # JSONEncoder.encode builds this object anew for each value, which doubles the cost.
     parts = c_make_encoder(
-        None, as_json, encode_basestring_ascii, None, ":", ",", sort_keys, False, True
+        None, as_json, encode_basestring_ascii, None, ":", comma, sort_keys, False, True
     )
     return lambda value: ("".join(parts(value, 0)) + "\n").encode()
 
 
-_standard = _standard_encoder(sort_keys=False)
+_standard = _standard_encoder()
+_standard_lines = _standard_encoder(comma="\n")
 _standard_sorted = _standard_encoder(sort_keys=True)
 _scan = json.JSONDecoder().decode
 _N = ord("n")
@@ -39,18 +41,18 @@ except ImportError:  # a cluster node, with nothing but Python
         """A value's compact form, and a newline."""
         return _standard(value)
 
-    FIELD, SORTED_FIELD, LINE = range(3)
+    FIELD, LINE, KEY = range(3)
 
     def try_encode(value: Any, default: Any, style: int, /) -> bytes:
-        """Like ``encode`` or ``encode_key``, but only a LINE has a newline. It may refuse a value
-        with TypeError, and a result that has ``null`` in it may be wrong."""
-        if style == LINE:
-            return b"%d\n" % value if type(value) is int else _standard(value)
-        if type(value) is str:
-            return encode_basestring_ascii(value).encode()
-        if type(value) is int:
-            return b"%d" % value
-        return (encode_key if style == SORTED_FIELD else _standard)(value)[:-1]
+        """Like ``encode`` (LINE) or ``encode_key`` (KEY); a FIELD has no newline. It may refuse a
+        value with TypeError, and a result that has ``null`` in it may be wrong."""
+        if style == FIELD:
+            return _standard(value)[:-1]
+        return encode_key(value) if style == KEY else _standard(value)
+
+    def encode_scalars(scalars: list[Any]) -> bytes:
+        """Like ``encode`` for each, all joined. They are strings, numbers or None."""
+        return exact_scalars(scalars)
 
     def encode_key(key: Any) -> bytes:
         """Like ``encode``, but equal for all keys that decode to the same thing."""
@@ -72,9 +74,15 @@ else:
         | orjson.OPT_PASSTHROUGH_DATETIME
         | orjson.OPT_PASSTHROUGH_SUBCLASS
     )
-    SORTED_FIELD = FIELD | orjson.OPT_SORT_KEYS
     LINE = FIELD | orjson.OPT_APPEND_NEWLINE
-    _KEY = SORTED_FIELD | LINE
+    KEY = LINE | orjson.OPT_SORT_KEYS
+
+    def encode_scalars(scalars: list[Any]) -> bytes:
+        with suppress(TypeError):
+            text = _dumps(scalars, None, orjson.OPT_INDENT_2)[4:-1].replace(b",\n  ", b"\n")
+            if _N not in text or b"null\n" not in text:
+                return text
+        return exact_scalars(scalars)
 
     def encode(value: Any) -> bytes:
         try:
@@ -88,14 +96,14 @@ else:
 
     def encode_key(key: Any) -> bytes:
         try:
-            text = _dumps(key, as_json, _KEY)
+            text = _dumps(key, as_json, KEY)
             if _N not in text or key is None or text.find(b"null") < 0:
                 return text
         except TypeError:
             pass
         plain = _scan(_standard(key).decode())
         try:
-            text = _dumps(plain, None, _KEY)
+            text = _dumps(plain, None, KEY)
         except TypeError:
             return _standard_sorted(plain)
         return text if text.find(b"null") < 0 else _standard_sorted(plain)
@@ -122,6 +130,11 @@ else:
         return list(map(decode, texts))
 
 
+def exact_scalars(scalars: list[Any]) -> bytes:
+    """A line for each, as ``json.dumps`` writes it. There must be at least one."""
+    return _standard_lines(scalars)[1:-2] + b"\n"
+
+
 def restyle(compact: bytes, *, ascii_only: bool = True) -> bytes:
     """Compact values, with any control characters between them, as ``json.dumps`` writes them."""
     # With escaped backslashes and quotes out of the way, every quote starts or ends a string.
@@ -129,7 +142,7 @@ def restyle(compact: bytes, *, ascii_only: bool = True) -> bytes:
     text = compact.replace(b"\\\\", b"\0").replace(b'\\"', b"\1") if escaped else compact
     text = _spaced(text)
     if ascii_only and not (text.isascii() and b"\x7f" not in text):
-        text = re.sub("[\x7f-\U0010ffff]+", _escape, text.decode()).encode()
+        text = _ascii(text)
     elif not ascii_only and escaped:
         text = re.sub(r"(?:\\u[0-9a-f]{4})+", _unescape, text.decode()).encode()
     return text.replace(b"\1", b'\\"').replace(b"\0", b"\\\\") if escaped else text
@@ -159,8 +172,15 @@ def _standard_floats(text: bytes) -> bytes:
     return re.sub(odd, lambda number: b"%r" % float(number[0]), text)
 
 
-def _escape(characters: re.Match[str]) -> str:
-    return encode_basestring_ascii(characters[0])[1:-1]
+def _ascii(text: bytes) -> bytes:
+    """No backslash is escaped, so Python's own escapes stand out where they are not JSON's."""
+    text = text.decode().encode("ascii", "backslashreplace")
+    text = text.replace(b"\\x", b"\\u00").replace(b"\x7f", b"\\u007f")
+    return re.sub(rb"\\U(.{8})", _surrogate_pair, text) if b"\\U" in text else text
+
+
+def _surrogate_pair(escape: re.Match[bytes]) -> bytes:
+    return encode_basestring_ascii(chr(int(escape[1], 16)))[1:-1].encode()
 
 
 def _unescape(escapes: re.Match[str]) -> str:

@@ -1,15 +1,20 @@
 """The codec of the default protocol, which encodes and decodes whole blocks at a time."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
+from operator import length_hint
 from typing import Any
 
 from mrlite.protocol import as_json
 from mrlite.task import fastjson
 from mrlite.task.codec import Block, LiveTable
-from mrlite.task.line_codecs import FieldCodec
+from mrlite.task.line_codecs import FieldCodec, lines_of, with_encoded
 from mrlite.task.live_table import JSONLiveTable
 from mrlite.task.pairs import UNWRITABLE, as_pair, unwritable
 from mrlite.task.table import Batch
+
+_LONG_STRING = 100  # from here on, cutting a batch into values costs more than a call for each
+_RECORD_BYTES = 32
 
 
 class JSONCodec(FieldCodec):
@@ -24,8 +29,7 @@ class JSONCodec(FieldCodec):
         return JSONLiveTable(memory)
 
     def encode(self, pairs: Iterator[Any], size: int) -> Iterator[Batch]:
-        for text in compact_lines(pairs, size, fastjson.encode_key):
-            yield _columns(text)
+        return compact_batches(pairs, size, fastjson.KEY, self.stand_in)
 
     def parse_own(self, chunk: bytes) -> Block:
         keys, packs = _columns(chunk)
@@ -35,7 +39,12 @@ class JSONCodec(FieldCodec):
     def key_text(self, key: Any) -> bytes:
         return fastjson.encode_key(key)[:-1]
 
-    def finish_keys(self, keys: list[bytes]) -> list[bytes]:
+    def plain_texts(self, keys: list[Any]) -> list[bytes]:
+        text = fastjson.encode_scalars(keys)  # none is a float, so only escapes can differ
+        is_exact = text.isascii() and 127 not in text
+        return lines_of(text if is_exact else fastjson.exact_scalars(keys))
+
+    def restyled(self, keys: list[bytes]) -> list[bytes]:
         compact = b"\n".join(keys)
         text = fastjson.restyle(compact)
         return keys if text == compact else text.split(b"\n")
@@ -64,40 +73,66 @@ def _columns(lines: bytes) -> Batch:
     return fields[:-1:2], fields[1::2]
 
 
-def compact_lines(
-    pairs: Iterator[Any], size: int, encode_key: Callable[[Any], bytes] | None
-) -> Iterator[bytes]:
-    """Chunks of about ``size``. A line is a key, a TAB and a value, or with no encoder, a value."""
-    # This loop is most of what mrlite adds to a record, so the usual case makes no Python call.
-    encode, try_encode, text = fastjson.encode, fastjson.try_encode, bytearray()
-    key_style = fastjson.SORTED_FIELD if encode_key is fastjson.encode_key else fastjson.FIELD
-    line_style = fastjson.LINE
-    for pair in pairs:
-        try:
-            key, value = pair if type(pair) is tuple else as_pair(pair)
-        except ValueError:
-            key, value = as_pair(pair)
-        try:
-            if encode_key:
-                try:
-                    field = try_encode(key, as_json, key_style)
-                    if 110 in field and type(key) is not str and field.find(b"null") >= 0:
-                        field = encode_key(key)[:-1]
-                except TypeError:
-                    field = encode_key(key)[:-1]
-                text += field
-                text += b"\t"
+def compact_batches(
+    pairs: Iterator[Any], size: int, key_style: int, other_key: Callable[[Any], Any] | None
+) -> Iterator[Batch]:
+    """Stand-ins for keys, and a line for each value. With no ``other_key``, keys are left out.
+
+    This loop is most of what mrlite adds to a record, so the usual cases make no Python call.
+    Scalars can neither change nor be refused, so they wait to be encoded together.
+    """
+    try_encode, value_style = fastjson.try_encode, fastjson.FIELD
+    while True:
+        keys: list[Any] = []
+        values: list[Any] = []
+        room, encoded = size, 0
+        for pair in islice(pairs, size // _RECORD_BYTES + 1):
             try:
-                field = try_encode(value, as_json, line_style)
-                if 110 in field and type(value) is not str and field.find(b"null") >= 0:
-                    field = encode(value)
-            except TypeError:
-                field = encode(value)
-            text += field
-        except UNWRITABLE as error:
-            raise unwritable(key, value, error) from None
-        if len(text) > size:
-            yield bytes(text)
-            text.clear()
-    if text:
-        yield bytes(text)
+                key, value = pair if type(pair) is tuple else as_pair(pair)
+            except ValueError:
+                key, value = as_pair(pair)
+            try:
+                if (kind := type(key)) is str:
+                    keys.append(key)
+                    room -= len(key)
+                elif kind is int or key is None or not other_key:
+                    keys.append(key)
+                elif kind is tuple or kind is list:
+                    try:
+                        field = try_encode(key, as_json, key_style)
+                        is_sure = 110 not in field or field.find(b"null") < 0
+                    except TypeError:
+                        is_sure = False
+                    # A slice is a copy: orjson's result holds 4 KB, however short it is.
+                    keys.append(field[:-1] if is_sure else other_key(key))
+                    room -= len(keys[-1])
+                else:
+                    keys.append(other_key(key))
+                    room -= length_hint(keys[-1])
+
+                kind = type(value)
+                if kind is int or kind is float or (kind is str and len(value) < _LONG_STRING):
+                    values.append(value)
+                else:
+                    try:
+                        field = try_encode(value, as_json, value_style) + b"\n"
+                        if 110 in field and kind is not str and field.find(b"null") >= 0:
+                            field = b"null\n" if value is None else fastjson.encode(value)
+                    except TypeError:
+                        field = fastjson.encode(value)
+                    values.append(field)
+                    room -= len(field)
+                    encoded += 1
+            except UNWRITABLE as error:
+                raise unwritable(key, value, error) from None
+            if room < 0:
+                break
+        if not values:
+            return
+        if encoded < len(values):
+            values = with_encoded(values, _scalar_lines) if encoded else _scalar_lines(values)
+        yield keys, values
+
+
+def _scalar_lines(scalars: list[Any]) -> list[bytes]:
+    return fastjson.encode_scalars(scalars).splitlines(keepends=True)

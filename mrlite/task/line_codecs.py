@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate, chain, islice, repeat
+from operator import length_hint
 from typing import Any
 
 from mrlite import protocol
@@ -37,6 +38,29 @@ def cut_like(items: Iterator[Any], packs: list[bytes]) -> list[list[Any]]:
     return list(map(list, map(islice, repeat(items), map(bytes.count, packs, repeat(b"\n")))))
 
 
+def with_encoded(
+    items: list[Any],
+    encode_all: Callable[[list[Any]], list[bytes]],
+    amend_all: Callable[[list[bytes]], list[bytes]] = lambda texts: texts,
+) -> list[bytes]:
+    """The items as bytes. Those that already are go through ``amend_all``."""
+    kinds = set(map(type, items))
+    if bytes not in kinds:
+        return encode_all(items) if items else []
+    if len(kinds) == 1:
+        return amend_all(items)
+    made = iter(encode_all([item for item in items if type(item) is not bytes]))
+    amended = iter(amend_all([item for item in items if type(item) is bytes]))
+    return [next(amended if type(item) is bytes else made) for item in items]
+
+
+def joined_lines(keys: list[bytes], packs: list[bytes]) -> bytes:
+    """Entries of one value each, as key TAB value."""
+    fields = [b"\t"] * (3 * len(keys))
+    fields[::3], fields[2::3] = keys, packs
+    return b"".join(fields)
+
+
 class LineCodec(Codec):
     def table(self, memory: int) -> Table:
         return PackTable(memory, self.encode, self.finish_keys)
@@ -45,7 +69,7 @@ class LineCodec(Codec):
     def encode(self, pairs: Iterator[Any], size: int) -> Iterator[Batch]:
         """Entries of one value each, about ``size`` bytes at a time."""
 
-    def finish_keys(self, keys: list[bytes]) -> list[bytes]:
+    def finish_keys(self, keys: list[Any]) -> list[bytes]:
         return keys
 
     def join(self, packs: list[bytes], starts: list[int]) -> list[bytes]:
@@ -118,24 +142,45 @@ class FieldCodec(LineCodec):
         )
 
     def encode(self, pairs: Iterator[Any], size: int) -> Iterator[Batch]:
-        key_text, dumps = self.key_text, self._format.dumps
+        dumps = self._format.dumps
         keys, packs, room = [], [], size
         for pair in pairs:
             key, value = pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair)
             try:
-                head, text = dumps(key) if type(key) is str else key_text(key), dumps(value)
-                if 10 in text or 13 in text or 30 in text or 9 in head:  # from an object's own repr
+                head = key if type(key) is str or type(key) is int else self.stand_in(key)
+                text = dumps(value)
+                if 10 in text or 13 in text or 30 in text:  # from an object's own repr
                     raise ValueError("its repr is not a Python literal")
             except UNWRITABLE as error:
                 raise unwritable(key, value, error) from None
             keys.append(head)
             packs.append(text + b"\n")
-            room -= len(head) + len(text)
+            room -= length_hint(head, 8) + len(text)
             if room < 0:
                 yield keys, packs
                 keys, packs, room = [], [], size
         if keys:
             yield keys, packs
+
+    def stand_in(self, key: Any) -> Any:
+        """A string, an integer or None stands for itself, and for all that is written as it is."""
+        text = self.key_text(key)
+        if 9 in text:
+            raise ValueError("its repr is not a Python literal")
+        if text[:1] in b"\"'-0123456789nN" and type(key) is not float:
+            plain = self.decode_each([text])[0]
+            return plain if plain is None or type(plain) in (str, int) else text
+        return text
+
+    def finish_keys(self, keys: list[Any]) -> list[bytes]:
+        return with_encoded(keys, self.plain_texts, self.restyled)
+
+    def plain_texts(self, keys: list[Any]) -> list[bytes]:
+        return list(map(self._format.dumps, keys))
+
+    def restyled(self, keys: list[bytes]) -> list[bytes]:
+        """What ``key_text`` gave, in its final form."""
+        return keys
 
     def key_text(self, key: Any) -> bytes:
         """Equal for equal keys."""
@@ -179,7 +224,7 @@ class FieldCodec(LineCodec):
     def _vet(self, keys: list[bytes], packs: list[bytes], sides: bytes) -> Block:
         """Checks entries from outside, and respells their keys as we would have written them."""
         distinct = list(dict.fromkeys(keys))
-        respelled = self.finish_keys(list(map(self.key_text, self.decode_each(distinct))))
+        respelled = self.restyled(list(map(self.key_text, self.decode_each(distinct))))
         if respelled != distinct:
             keys = list(map(dict(zip(distinct, respelled, strict=True)).__getitem__, keys))
         return Block(keys, self.vet_packs(packs), sides)

@@ -46,6 +46,7 @@ def map_to_flushes(parts: Iterable[tuple[MapWork, Feed]], task: Task) -> Iterato
     while more:
         more = table.fill(contents)
         task.stats.spills += more
+        task.stats.records_out += table.records
         yield _counted(take_blocks(table, codec), codec, task)
 
 
@@ -58,7 +59,6 @@ def map_to_shuffle_lines(work: MapWork, feed: Feed, task: Task, *, packed: bool)
 
 def _counted(blocks: Flush, codec: Codec, task: Task) -> Flush:
     for block in blocks:
-        task.stats.records_out += codec.count(block.packs)
         task.stats.bytes_out += codec.size(block)
         yield block
 
@@ -155,12 +155,8 @@ def _combine_live(combiner: ReduceWork, table: LiveTable, task: Task) -> Iterato
 
 
 def _combine_sorted(combiner: ReduceWork, table: Table, task: Task) -> Iterator[Any]:
-    def counted(blocks: Flush) -> Flush:
-        for block in blocks:
-            task.stats.combiner_in += combiner.codec.count(block.packs)
-            yield block
-
-    blocks = counted(take_blocks(table, combiner.codec))
+    task.stats.combiner_in += table.records
+    blocks = take_blocks(table, combiner.codec)
     if combiner.reducer:
         return reduce_records(combiner, blocks, task, measured=False)
     return filtered_lines(combiner, blocks, task)

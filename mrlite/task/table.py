@@ -8,79 +8,80 @@ are therefore kept as plain bytes, dealt into key ranges at the end, and grouped
 from bisect import bisect
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice, repeat
-from operator import iadd, lt
+from itertools import chain, islice
+from operator import iadd, length_hint, lt
 from typing import Any
 
 from mrlite.task.codec import Block
 
 KEY_COST = 360  # bytes of memory for a key in a dict, at the peak of sorting it
+_KEY_CHARACTER_COST = 6  # and for each of its characters, which escaping may lengthen
 CACHED_KEYS = 16_384
-_RANGE_ENTRIES = 12_000
+_RANGE_ENTRIES = 4_000
 _MOST_RANGES = 2_048
 _BATCH_BYTES = 32 * 1024
 _END = b"\r"  # in no key and no pack, since it would end a line
 
-Batch = tuple[list[bytes], list[bytes]]  # keys and packs, in the order they were made
+# Keys and packs of one record each, in the order they were made. A key may be a *stand-in* for its
+# encoded form: a string, an integer, None or other bytes. Equal keys have equal stand-ins.
+Batch = tuple[list[Any], list[bytes]]
 Encode = Callable[[Iterator[Any], int], Iterator[Batch]]
 
 
-def keys_repeat(records: int, keys: int) -> bool:
-    """Whether a dict with this many keys is still worth its cache misses."""
-    return keys < CACHED_KEYS or records > 1.5 * keys
-
-
 class PackTable:
-    """``encode(pairs, size)`` gives batches of about that size. Their keys may be stand-ins, which
-    ``finish_keys`` turns into the real ones as late as it can."""
+    """``encode(pairs, size)`` gives batches of about that size. ``finish_keys`` turns their
+    stand-ins into the real keys, as late as it can."""
 
     def __init__(
         self,
         memory: int,
         encode: Encode,
-        finish_keys: Callable[[list[bytes]], list[bytes]] = lambda keys: keys,
+        finish_keys: Callable[[list[Any]], list[bytes]] = lambda keys: keys,
     ) -> None:
         self._memory, self._encode, self._finish_keys = memory, encode, finish_keys
         self._empty()
 
     def _empty(self) -> None:
-        self._groups: defaultdict[bytes, bytearray] = defaultdict(bytearray)
+        self._groups: defaultdict[Any, bytearray] = defaultdict(bytearray)
         self._log: deque[tuple[bytes, bytes]] = deque()
         self._samples: list[bytes] = []
-        self._entries = 0
+        self.records = self._logged = 0
         self._last_key: bytes | None = b""  # None once the log is out of order
 
     def fill(self, pairs: Iterator[Any]) -> bool:
         room = self._memory
         for keys, packs in self._encode(pairs, min(_BATCH_BYTES, self._memory // 8)):
+            self.records += len(keys)
             if self._log:
                 room -= self._add_to_log(keys, packs)
             else:
-                known = len(self._groups)
-                _fold(self._groups, keys, packs)
-                self._entries += len(keys)
-                key_cost = KEY_COST + 2 * sum(map(len, keys)) // len(keys)
-                room -= (len(self._groups) - known) * key_cost + sum(map(len, packs))
-                if not keys_repeat(self._entries, len(self._groups)):
-                    self._entries = 0
+                room -= self._add_to_groups(keys, packs)
+                if len(self._groups) >= CACHED_KEYS and self.records <= 1.5 * len(self._groups):
                     room = self._memory - self._add_to_log(*_drain(self._groups))
             if room < 0:
                 return True
         return False
 
-    def _add_to_log(self, keys: list[bytes], packs: list[bytes]) -> int:
+    def _add_to_groups(self, keys: list[Any], packs: list[bytes]) -> int:
+        known = len(self._groups)
+        _fold(self._groups, keys, packs)
+        new = len(self._groups) - known
+        characters = sum(map(length_hint, islice(reversed(self._groups), new)))
+        return new * KEY_COST + characters * _KEY_CHARACTER_COST + sum(map(len, packs))
+
+    def _add_to_log(self, keys: list[Any], packs: list[bytes]) -> int:
         keys = self._finish_keys(keys)
         if self._last_key is not None:
             ascends = self._last_key < keys[0] and all(map(lt, keys, islice(keys, 1, None)))
             self._last_key = keys[-1] if ascends else None
-        self._samples += keys[-self._entries % 256 :: 256]
-        self._entries += len(keys)
+        self._samples += keys[-self._logged % 256 :: 256]
+        self._logged += len(keys)
         self._log.append((_END.join(keys), _END.join(packs)))
         return sum(map(len, self._log[-1])) * 5 // 4
 
     def take(self) -> Iterable[Block]:
         groups, log, samples, in_order = self._groups, self._log, self._samples, self._last_key
-        ranges = min(self._entries // _RANGE_ENTRIES + 1, _MOST_RANGES)
+        ranges = min(self._logged // _RANGE_ENTRIES + 1, _MOST_RANGES)
         self._empty()
         if not log:
             keys, packs = list(groups), list(groups.values())
@@ -92,11 +93,11 @@ class PackTable:
         return map(_grouped, _deal(_read(log), cuts))
 
 
-def _fold(groups: "defaultdict[bytes, bytearray]", keys: list[bytes], packs: list[bytes]) -> None:
+def _fold(groups: "defaultdict[Any, bytearray]", keys: list[Any], packs: list[bytes]) -> None:
     deque(map(iadd, map(groups.__getitem__, keys), packs), 0)
 
 
-def _drain(groups: "defaultdict[bytes, bytearray]") -> Batch:
+def _drain(groups: "defaultdict[Any, bytearray]") -> Batch:
     batch = list(groups), list(map(bytes, groups.values()))
     groups.clear()
     return batch
@@ -123,30 +124,34 @@ def _read(log: "deque[tuple[bytes, bytes]]") -> Iterator[Batch]:
         yield keys.split(_END), packs.split(_END)
 
 
-def _deal(batches: Iterable[Batch], cuts: list[bytes]) -> Iterator[bytearray]:
-    """For each range between the cuts, its keys and packs by turns."""
-    ranges = [bytearray() for _ in range(len(cuts) + 1)]
-    for keys, packs in batches:
-        homes = map(ranges.__getitem__, map(bisect, repeat(cuts), keys))
-        deque(map(iadd, homes, map(_END.join, zip(keys, packs, repeat(b"")))), 0)
-    ranges.reverse()
-    while ranges:
-        if dealt := ranges.pop():
-            yield dealt
+def _deal(batches: Iterable[Batch], cuts: list[bytes]) -> Iterator[list[bytes]]:
+    """For each range between the cuts, pieces that hold its keys and packs by turns."""
+    ranges: list[list[bytes]] = [[] for _ in range(len(cuts) + 1)]
+    batches = iter(batches)
+    for first in batches:
+        hands: list[list[bytes]] = [[] for _ in ranges]
+        # With more ranges, it takes more batches to make pieces that are worth their overhead.
+        for keys, packs in chain([first], islice(batches, len(ranges) // 32)):
+            for key, pack in zip(keys, packs, strict=True):
+                hand = hands[bisect(cuts, key)]
+                hand.append(key)
+                hand.append(pack)
+        for hand, pieces in zip(hands, ranges, strict=True):
+            if hand:
+                pieces.append(_END.join(hand))
+    return filter(None, ranges)
 
 
-def _grouped(dealt: bytearray) -> Block:
+def _grouped(pieces: list[bytes]) -> Block:
+    """Empties the list. A range with a hot key can be large, so it is split a stretch at a time."""
     groups: defaultdict[bytes, bytearray] = defaultdict(bytearray)
-    fields: list[bytes] = []
-    start = 0
-    while start < len(dealt):  # a range with a hot key can be large
-        end = dealt.find(_END, start + 8 * _BATCH_BYTES) + 1 or len(dealt)
-        fields += bytes(dealt[start : end - 1]).split(_END)
-        keys, packs = fields[:-1:2], fields[1::2]
-        if not start and end == len(dealt) and len(set(keys)) == len(keys):
+    pieces.reverse()
+    while pieces:
+        fields: list[bytes] = []
+        while pieces and len(fields) < 4 * _RANGE_ENTRIES:
+            fields += pieces.pop().split(_END)
+        keys, packs = fields[::2], fields[1::2]
+        if not (groups or pieces) and len(set(keys)) == len(keys):
             return _ascending(keys, packs)
         _fold(groups, keys, packs)
-        del fields[: 2 * len(packs)]
-        start = end
-    dealt.clear()
     return _ascending(*_drain(groups))

@@ -8,8 +8,8 @@ from mrlite import protocol
 from mrlite.new_python import DICTS
 from mrlite.task import fastjson
 from mrlite.task.context import Task
-from mrlite.task.json_codec import compact_lines
-from mrlite.task.line_codecs import FieldCodec, Write
+from mrlite.task.json_codec import compact_batches
+from mrlite.task.line_codecs import FieldCodec, Write, joined_lines, lines_of, with_encoded
 from mrlite.task.pairs import UNWRITABLE, checked, unwritable
 from mrlite.task.protocols import built_in, line_writer, table_of
 from mrlite.task.work import Writer
@@ -24,8 +24,7 @@ def writer_for(write: Write, *, final: bool, shuffled: bool = False) -> Writer:
         return partial(_write_table, owner)
     if isinstance(owner, (protocol.JSONProtocol, protocol.JSONValueProtocol)):
         keyed = isinstance(owner, protocol.JSONProtocol)
-        encode_key = (fastjson.encode_key if shuffled else fastjson.encode) if keyed else None
-        return partial(_write_json, encode_key, final)
+        return partial(_write_json, keyed=keyed, shuffled=shuffled, final=final)
     if shuffled and isinstance(owner, protocol.PairProtocol):
         return partial(_write_fields, FieldCodec(owner.FORMAT))
     return partial(_write_lines, line_writer(write, final=final, shuffled=shuffled))
@@ -49,7 +48,7 @@ def checker_for(write: Write, *, final: bool) -> Write:
 
 def _write_fields(codec: FieldCodec, pairs: Iterator[Any], task: Task) -> Iterator[bytes]:
     for keys, packs in codec.encode(pairs, CHUNK_BYTES):
-        yield b"".join(map(b"\t".join, zip(keys, packs, strict=True)))
+        yield joined_lines(codec.finish_keys(keys), packs)
 
 
 def _write_lines(write: Write, pairs: Iterator[Any], task: Task) -> Iterator[bytes]:
@@ -64,10 +63,21 @@ def _write_lines(write: Write, pairs: Iterator[Any], task: Task) -> Iterator[byt
         yield bytes(text)
 
 
-def _write_json(encode_key: Any, final: bool, pairs: Iterator[Any], task: Task) -> Iterator[bytes]:
+def _write_json(
+    pairs: Iterator[Any], task: Task, *, keyed: bool, shuffled: bool, final: bool
+) -> Iterator[bytes]:
     ascii_only = not (final and task.options.utf8_output)
-    for text in compact_lines(pairs, CHUNK_BYTES, encode_key):
+    style = fastjson.KEY if shuffled else fastjson.LINE
+    encode = fastjson.encode_key if shuffled else fastjson.encode
+    other_key = (lambda key: encode(key)[:-1]) if keyed else None
+    for keys, packs in compact_batches(pairs, CHUNK_BYTES, style, other_key):
+        task.stats.records_out += len(packs)
+        text = joined_lines(with_encoded(keys, _scalar_fields), packs) if keyed else b"".join(packs)
         yield fastjson.restyle(text, ascii_only=ascii_only)
+
+
+def _scalar_fields(scalars: list[Any]) -> list[bytes]:
+    return lines_of(fastjson.encode_scalars(scalars))
 
 
 def _row(csv: protocol.CSVProtocol, key: Any, value: Any) -> Any:
