@@ -7,7 +7,7 @@ where a line is bytes without its line end. A *Value* protocol holds the value a
 import json
 import pickle
 import sys
-from codecs import escape_decode
+from codecs import escape_decode, unicode_escape_encode
 from collections.abc import Sequence
 from enum import Enum
 from functools import partialmethod
@@ -81,7 +81,7 @@ class PickleFormat:
 
     @staticmethod
     def escape(pickled: bytes) -> bytes:
-        return pickled.decode("latin-1").encode("unicode_escape")
+        return unicode_escape_encode(pickled.decode("latin-1"))[0]
 
 
 Format = JSONFormat | ReprFormat | PickleFormat

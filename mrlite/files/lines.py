@@ -5,8 +5,10 @@ are, for tables, whose cells may hold them; the others turn each into LF.
 """
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import BinaryIO
 
 from mrlite.errors import DataError, PathError, UsageError
@@ -62,19 +64,31 @@ def stream_chunks(
 
 
 def raw_chunks(split: Split, options: ReadOptions) -> Iterator[bytes]:
+    try:
+        yield from _chunks_of(split, options, counted=False)
+    except _Fault as fault:
+        # Counting lines is a twentieth of a light job, so it is done only to place a fault.
+        deque(_chunks_of(split, options, counted=True), 0)
+        raise DataError(f"{split.file.name}: {fault}") from None  # the file has changed since
+
+
+def _chunks_of(split: Split, options: ReadOptions, *, counted: bool) -> Iterator[bytes]:
     file = split.file
     with reporting(DataError, f"cannot read {file.name}"), open_binary(file.path) as stream:
         if isinstance(split, StreamedSplit):
-            yield from (chunk for at, chunk in _up_to(stream, split, options) if at >= split.start)
+            chunks = _up_to(stream, split, options, counted=counted)
+            yield from (chunk for at, chunk in chunks if at >= split.start)
             return
         start, end = _bounds(stream, split, options)
         blocks = read_blocks(stream, sys.maxsize if end is None else end - start)
         if file.internal:
             yield from whole_lines(blocks)
         elif split.start == 0:
-            yield from _from_the_top(blocks, file.name, options, file.path)
+            yield from _from_the_top(blocks, file.name, options, file.path, counted=counted)
         else:
-            yield from _checked(blocks, file.name, options, lambda: lines_before(split, options))
+            chunks_here = _checked(blocks, options)
+            before = partial(lines_before, split, options)
+            yield from _counted(chunks_here, file.name, before) if counted else chunks_here
 
 
 def raw_stream_chunks(
@@ -137,6 +151,10 @@ class _LineTooLong(Exception):
     pass
 
 
+class _Fault(Exception):
+    """What is wrong with the line after those that have been given."""
+
+
 def whole_lines(blocks: Iterable[bytes], limit: int = sys.maxsize) -> Iterator[bytes]:
     """Cut blocks anew, at line ends. Only the last chunk may lack one."""
     unfinished: list[bytes] = []
@@ -195,12 +213,18 @@ def _count_ends(chunk: bytes) -> int:
 
 
 def _from_the_top(
-    blocks: Iterable[bytes], name: str, options: ReadOptions, path: str = ""
+    blocks: Iterable[bytes],
+    name: str,
+    options: ReadOptions,
+    path: str = "",
+    *,
+    counted: bool = True,
 ) -> Iterator[bytes]:
     """The lines of a user's file, from its first byte on."""
     text = as_utf8(unpacked(blocks, name, path), name, options.encoding, binary=options.binary)
     skip = options.skip_rows
-    for chunk in _checked(text, name, options, lambda: 0):
+    chunks = _checked(text, options)
+    for chunk in _counted(chunks, name, lambda: 0) if counted else chunks:
         if skip:
             lines = chunk.splitlines(keepends=True)
             chunk, skip = b"".join(lines[skip:]), max(0, skip - len(lines))
@@ -209,11 +233,12 @@ def _from_the_top(
 
 
 def _up_to(
-    stream: BinaryIO, split: StreamedSplit, options: ReadOptions
+    stream: BinaryIO, split: StreamedSplit, options: ReadOptions, *, counted: bool = True
 ) -> Iterator[tuple[int, bytes]]:
     """Chunks from the top to the split's end, each with how far the file had been read before."""
     at, outside = 0, True
-    for chunk in _from_the_top(read_blocks(stream), split.file.name, options, split.file.path):
+    file = split.file
+    for chunk in _from_the_top(read_blocks(stream), file.name, options, file.path, counted=counted):
         yield at, chunk
         if split.delimiter:
             outside = ends_outside_quotes(chunk, split.delimiter, outside)
@@ -234,24 +259,27 @@ def ends_outside_quotes(chunk: bytes, delimiter: str, starts_outside: bool) -> b
     return starts_outside if last < 0 else last > 0 and singles[last - 1] not in openers
 
 
-def _checked(
-    blocks: Iterable[bytes], name: str, options: ReadOptions, before: Callable[[], int]
-) -> Iterator[bytes]:
-    """Whole lines, counted so that a fault can be placed."""
-    count = 0
+def _checked(blocks: Iterable[bytes], options: ReadOptions) -> Iterator[bytes]:
     try:
-        for chunk in whole_lines(blocks, options.max_line_bytes):
-            count += _count_ends(chunk)
-            yield chunk
-        return
+        yield from whole_lines(blocks, options.max_line_bytes)
     except _LineTooLong:
-        cause = (
+        raise _Fault(
             f"the line is longer than {options.max_line_bytes:,} bytes; "
             "if that is as it should be, raise --max-line-size"
-        )
+        ) from None
     except Undecodable as error:
-        cause = str(error)
-    raise DataError(f"{name}, line {before() + count + 1}: {cause}")
+        raise _Fault(str(error)) from None
+
+
+def _counted(chunks: Iterator[bytes], name: str, before: Callable[[], int]) -> Iterator[bytes]:
+    """Gives a fault its line number."""
+    count = 0
+    try:
+        for chunk in chunks:
+            count += _count_ends(chunk)
+            yield chunk
+    except _Fault as fault:
+        raise DataError(f"{name}, line {before() + count + 1}: {fault}") from None
 
 
 def _bounds(stream: BinaryIO, split: Split, options: ReadOptions) -> tuple[int, int | None]:

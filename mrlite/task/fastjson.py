@@ -50,9 +50,13 @@ except ImportError:  # a cluster node, with nothing but Python
             return _standard(value)[:-1]
         return encode_key(value) if style == KEY else _standard(value)
 
-    def encode_scalars(scalars: list[Any]) -> bytes:
-        """Like ``encode`` for each, all joined. They are strings, numbers or None."""
-        return exact_scalars(scalars)
+    def encode_scalars(scalars: list[Any]) -> list[bytes]:
+        """What ``encode`` gives for each of some strings, numbers or None."""
+        return _exact_scalars(scalars).splitlines(keepends=True)
+
+    def scalar_keys(keys: list[Any]) -> list[bytes]:
+        """What ``json.dumps`` writes for each of some strings, integers or None."""
+        return _exact_scalars(keys).splitlines()
 
     def encode_key(key: Any) -> bytes:
         """Like ``encode``, but equal for all keys that decode to the same thing."""
@@ -77,12 +81,21 @@ else:
     LINE = FIELD | orjson.OPT_APPEND_NEWLINE
     KEY = LINE | orjson.OPT_SORT_KEYS
 
-    def encode_scalars(scalars: list[Any]) -> bytes:
+    def encode_scalars(scalars: list[Any]) -> list[bytes]:
         with suppress(TypeError):
-            text = _dumps(scalars, None, orjson.OPT_INDENT_2)[4:-1].replace(b",\n  ", b"\n")
-            if _N not in text or b"null\n" not in text:
-                return text
-        return exact_scalars(scalars)
+            text = _dumps(scalars)[1:-1].replace(b",", b"\n") + b"\n"
+            lines = text.splitlines(keepends=True)
+            # There are more lines if a string had a comma.
+            if len(lines) == len(scalars) and not (_N in text and b"null\n" in lines):
+                return lines
+        return _exact_scalars(scalars).splitlines(keepends=True)
+
+    def scalar_keys(keys: list[Any]) -> list[bytes]:
+        with suppress(TypeError):
+            text = _dumps(keys)[1:-1]
+            if _is_printable(text) and len(fields := text.split(b",")) == len(keys):
+                return fields
+        return _exact_scalars(keys).splitlines()
 
     def encode(value: Any) -> bytes:
         try:
@@ -130,9 +143,14 @@ else:
         return list(map(decode, texts))
 
 
-def exact_scalars(scalars: list[Any]) -> bytes:
+def _exact_scalars(scalars: list[Any]) -> bytes:
     """A line for each, as ``json.dumps`` writes it. There must be at least one."""
     return _standard_lines(scalars)[1:-2] + b"\n"
+
+
+def _is_printable(text: bytes) -> bool:
+    """Whether it has no character that ``json`` would escape and orjson would not."""
+    return text.isascii() and 0x7F not in text
 
 
 def restyle(compact: bytes, *, ascii_only: bool = True) -> bytes:
@@ -141,7 +159,7 @@ def restyle(compact: bytes, *, ascii_only: bool = True) -> bytes:
     escaped = b"\\" in compact
     text = compact.replace(b"\\\\", b"\0").replace(b'\\"', b"\1") if escaped else compact
     text = _spaced(text)
-    if ascii_only and not (text.isascii() and b"\x7f" not in text):
+    if ascii_only and not _is_printable(text):
         text = _ascii(text)
     elif not ascii_only and escaped:
         text = re.sub(r"(?:\\u[0-9a-f]{4})+", _unescape, text.decode()).encode()
@@ -150,7 +168,8 @@ def restyle(compact: bytes, *, ascii_only: bool = True) -> bytes:
 
 def _spaced(text: bytes) -> bytes:
     """With spaces after separators and floats as ``repr`` has them. No quote is escaped."""
-    marks = text.translate(None, _NOT_MARKS).replace(b'""', b"")
+    has_marks = b"," in text or b":" in text or b" " in text
+    marks = text.translate(None, _NOT_MARKS).replace(b'""', b"") if has_marks else b""
     shapes = text.translate(_EXPONENT_SHAPES)
     has_odd_float = shapes.find(b"0e0") >= 0 or (b"." in shapes and text.find(b"0.0000") >= 0)
     if not has_odd_float:

@@ -8,7 +8,7 @@ from typing import Any
 from mrlite.protocol import as_json
 from mrlite.task import fastjson
 from mrlite.task.codec import Block, LiveTable
-from mrlite.task.line_codecs import FieldCodec, lines_of, with_encoded
+from mrlite.task.line_codecs import FieldCodec, with_encoded
 from mrlite.task.live_table import JSONLiveTable
 from mrlite.task.pairs import UNWRITABLE, as_pair, unwritable
 from mrlite.task.table import Batch
@@ -21,6 +21,7 @@ class JSONCodec(FieldCodec):
     """Packs hold compact JSON, which is restyled only where someone else will see it."""
 
     decode_each = staticmethod(fastjson.decode_each)
+    plain_texts = staticmethod(fastjson.scalar_keys)
 
     def __init__(self) -> None:
         pass
@@ -38,11 +39,6 @@ class JSONCodec(FieldCodec):
 
     def key_text(self, key: Any) -> bytes:
         return fastjson.encode_key(key)[:-1]
-
-    def plain_texts(self, keys: list[Any]) -> list[bytes]:
-        text = fastjson.encode_scalars(keys)  # none is a float, so only escapes can differ
-        is_exact = text.isascii() and 127 not in text
-        return lines_of(text if is_exact else fastjson.exact_scalars(keys))
 
     def restyled(self, keys: list[bytes]) -> list[bytes]:
         compact = b"\n".join(keys)
@@ -130,9 +126,5 @@ def compact_batches(
         if not values:
             return
         if encoded < len(values):
-            values = with_encoded(values, _scalar_lines) if encoded else _scalar_lines(values)
+            values = with_encoded(values, fastjson.encode_scalars)
         yield keys, values
-
-
-def _scalar_lines(scalars: list[Any]) -> list[bytes]:
-    return fastjson.encode_scalars(scalars).splitlines(keepends=True)

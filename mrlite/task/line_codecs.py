@@ -4,7 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import accumulate, chain, islice, repeat
+from itertools import accumulate, chain, pairwise, repeat
 from operator import length_hint
 from typing import Any
 
@@ -33,9 +33,12 @@ def lines_of(text: bytes) -> list[bytes]:
     return lines
 
 
-def cut_like(items: Iterator[Any], packs: list[bytes]) -> list[list[Any]]:
-    """Cuts an item for each line of all the packs into a list for each pack."""
-    return list(map(list, map(islice, repeat(items), map(bytes.count, packs, repeat(b"\n")))))
+def _line_counts(packs: list[bytes]) -> list[int]:
+    return list(map(bytes.count, packs, repeat(b"\n")))
+
+
+def _cut(items: list[Any], counts: list[int]) -> list[list[Any]]:
+    return [items[start:end] for start, end in pairwise(accumulate(counts, initial=0))]
 
 
 def with_encoded(
@@ -78,7 +81,7 @@ class LineCodec(Codec):
             return [whole]
         offsets = list(accumulate(map(len, packs), initial=0))
         cuts = [*map(offsets.__getitem__, starts), len(whole)]
-        return [whole[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
+        return [whole[start:end] for start, end in pairwise(cuts)]
 
     def split(self, pack: bytes, size: int) -> Iterator[bytes]:
         start = 0
@@ -188,8 +191,8 @@ class FieldCodec(LineCodec):
 
     def decode(self, keys: list[bytes], packs: list[bytes]) -> tuple[list[Any], list[list[Any]]]:
         try:
-            values = iter(self.decode_each(lines_of(b"".join(packs))))
-            return self.decode_each(keys), cut_like(values, packs)
+            values = self.decode_each(lines_of(b"".join(packs)))
+            return self.decode_each(keys), _cut(values, _line_counts(packs))
         except ValueError as error:
             raise DataError(f"a shuffled record cannot be read back: {error}") from None
 
@@ -292,21 +295,26 @@ class ProtocolCodec(LineCodec):
         if not packs:
             return [], []
         decoded, values = self._columns(b"".join(packs))
-        groups = cut_like(iter(decoded or repeat(None)), packs)
-        firsts = [group[0] for group in groups]
-        if sum(map(list.count, groups, firsts)) < len(values):
-            for group in groups:
+        counts = _line_counts(packs)
+        if decoded is None:
+            return [None] * len(packs), _cut(values, counts)
+        firsts = [decoded[start] for start in accumulate(counts[:-1], initial=0)]
+        if decoded != list(chain.from_iterable(map(repeat, firsts, counts))):
+            for group in _cut(decoded, counts):
                 _check_same(group)
-        return firsts, cut_like(iter(values), packs)
+        return firsts, _cut(values, counts)
 
-    def _columns(self, text: bytes) -> tuple[Sequence[Any] | None, Sequence[Any]]:
+    def _columns(self, text: bytes) -> tuple[list[Any] | None, list[Any]]:
         read = self._read
         assert read
         if self._read_columns:
             with suppress(ValueError):
                 return self._read_columns(text)
-        # Not map(), which would take a StopIteration from the user's code for the end.
-        keys, values = zip(*[read(line) for line in lines_of(text)], strict=True)
+        keys, values = [], []
+        for line in lines_of(text):
+            key, value = read(line)
+            keys.append(key)
+            values.append(value)
         return keys, values
 
     def format(self, block: Block, side: str | None, *, packed: bool) -> bytes:

@@ -9,6 +9,7 @@ from mrlite.task.pairs import UNWRITABLE, as_pair, unwritable
 from mrlite.task.table import CACHED_KEYS, KEY_COST
 
 _VALUE_COST = 48  # a slot in a list, and a number
+_ONE_COST = 8  # a slot alone
 _DECODED_COST = 16  # bytes of objects for each byte of JSON
 _FAIR_SPREAD = 400_000
 
@@ -18,14 +19,18 @@ class JSONLiveTable:
         self._memory = memory
         self._stretch = min(4096, memory // _VALUE_COST + 1)  # numbers are paid for in bulk
         self._values: dict[Any, Any] = {}
+        self._holds_counts = False
         self.pays_off = True
 
     def fill(self, pairs: Iterator[Any]) -> bool:
         self._room, self._next_review = self._memory, CACHED_KEYS
         rest = self._count_ones(pairs)
+        self._holds_counts = isinstance(rest, bool)
+        if isinstance(rest, bool):
+            return rest
         for key, count in self._values.items():
             self._values[key] = [1] * count
-        return rest if isinstance(rest, bool) else self._collect(chain(rest, pairs))
+        return self._collect(chain(rest, pairs))
 
     def _count_ones(self, pairs: Iterator[Any]) -> bool | list[Any]:
         """While each value is 1, a count for each key is enough, and misses the cache less than a
@@ -48,7 +53,7 @@ class JSONLiveTable:
                         return True
             if pair is counts:
                 return False
-            self._room -= self._stretch * _VALUE_COST
+            self._room -= self._stretch * _ONE_COST
         return True
 
     def _collect(self, pairs: Iterator[Any]) -> bool:
@@ -98,6 +103,8 @@ class JSONLiveTable:
     def take(self) -> tuple[list[Any], list[list[Any]]]:
         keys, groups = list(self._values), list(self._values.values())
         self._values.clear()
+        if self._holds_counts:
+            return keys, [[1] * count for count in groups]
         encoded = [key for key in keys if type(key) is bytes]
         if encoded:
             decoded = iter(fastjson.decode(b"[%s]" % b",".join(encoded)))

@@ -48,9 +48,9 @@ def columns_for(read: Read | None) -> Columns | None:
     if isinstance(owner, protocol.BytesValueProtocol):
         return lambda chunk: (None, lines_of(chunk))
     if isinstance(owner, protocol.TextProtocol):
-        return lambda chunk: _partitioned(_text_lines(chunk), "\t")
+        return partial(_partitioned, _text_lines, "\t")
     if isinstance(owner, protocol.BytesProtocol):
-        return lambda chunk: _partitioned(lines_of(chunk), b"\t")
+        return partial(_partitioned, lines_of, b"\t")
     return None
 
 
@@ -60,15 +60,25 @@ def _text_lines(chunk: bytes) -> list[str]:
     return lines
 
 
-def _partitioned(lines: list[AnyStr], tab: AnyStr) -> tuple[list[Any], list[Any]]:
-    parts = [line.partition(tab) for line in lines]
+def _has_one_tab_a_line(chunk: bytes) -> bool:
+    marks = chunk.translate(None, _NOT_TAB_OR_END)
+    return marks == b"\t\n" * (len(marks) // 2)
+
+
+def _partitioned(
+    lines_in: Callable[[bytes], list[AnyStr]], tab: AnyStr, chunk: bytes
+) -> tuple[list[Any], list[Any]]:
+    if _has_one_tab_a_line(chunk):
+        fields = lines_in(chunk.replace(b"\t", b"\n"))
+        return fields[::2], fields[1::2]
+    parts = [line.partition(tab) for line in lines_in(chunk)]
     return [part[0] for part in parts], [value if found else None for _, found, value in parts]
 
 
 def _pair_columns(
     decode_each: Callable[[list[bytes]], list[Any]], chunk: bytes
 ) -> tuple[list[Any], list[Any]]:
-    if chunk.translate(None, _NOT_TAB_OR_END) != b"\t\n" * chunk.count(b"\n"):
+    if not _has_one_tab_a_line(chunk):
         raise ValueError("not one TAB on each line")
     fields = lines_of(chunk.replace(b"\t", b"\n"))
     return decode_each(fields[::2]), decode_each(fields[1::2])

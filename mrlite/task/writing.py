@@ -9,7 +9,7 @@ from mrlite.new_python import DICTS
 from mrlite.task import fastjson
 from mrlite.task.context import Task
 from mrlite.task.json_codec import compact_batches
-from mrlite.task.line_codecs import FieldCodec, Write, joined_lines, lines_of, with_encoded
+from mrlite.task.line_codecs import FieldCodec, Write, joined_lines, with_encoded
 from mrlite.task.pairs import UNWRITABLE, checked, unwritable
 from mrlite.task.protocols import built_in, line_writer, table_of
 from mrlite.task.work import Writer
@@ -72,12 +72,11 @@ def _write_json(
     other_key = (lambda key: encode(key)[:-1]) if keyed else None
     for keys, packs in compact_batches(pairs, CHUNK_BYTES, style, other_key):
         task.stats.records_out += len(packs)
-        text = joined_lines(with_encoded(keys, _scalar_fields), packs) if keyed else b"".join(packs)
+        if keyed:
+            text = joined_lines(with_encoded(keys, fastjson.scalar_keys), packs)
+        else:
+            text = b"".join(packs)
         yield fastjson.restyle(text, ascii_only=ascii_only)
-
-
-def _scalar_fields(scalars: list[Any]) -> list[bytes]:
-    return lines_of(fastjson.encode_scalars(scalars))
 
 
 def _row(csv: protocol.CSVProtocol, key: Any, value: Any) -> Any:

@@ -4,7 +4,8 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import compress, repeat
+from functools import cache
+from itertools import compress, islice, repeat
 from typing import Any, BinaryIO
 
 from mrlite.files.find import Split
@@ -14,7 +15,17 @@ from mrlite.files.tables.head import TITLE_HINT, buffer_of, head_of, read_head
 from mrlite.files.tables.rows import LineBuffer, Row
 
 _GUARDED = re.compile("'" + FORMULA_START)
-_BATCH_LINES = 4096
+_BATCH_LINES = 512  # their rows fit in the processor's cache
+
+
+@cache
+def _dicts_maker(width: int) -> Callable[..., list[dict[str, str]]]:
+    """A function of rows and their names. A dict display is twice as quick as ``dict(zip())``.
+    Only numbers go into its source; the names are arguments."""
+    names, cells = ([f"{letter}{n}" for n in range(width)] for letter in "nc")
+    items = ", ".join(map("{}: {}".format, names, cells))
+    source = f"lambda rows, {', '.join(names)}: [{{{items}}} for [{', '.join(cells)}] in rows]"
+    return eval(source)  # type: ignore[no-any-return]
 
 
 class TableReader:
@@ -66,7 +77,7 @@ class TableReader:
             if b"'" in text and _GUARDED.search(text.decode(errors="replace")):
                 rows = [list(map(unguard, row)) for row in rows]
             if rows and self.fields and self._dicts:
-                yield list(map(dict, map(zip, repeat(self.fields), rows)))
+                yield _dicts_maker(len(self.fields))(rows, *self.fields)
             elif rows:
                 yield rows
             buffer.drop(used)
@@ -74,16 +85,16 @@ class TableReader:
     def _regular_rows(self) -> tuple[list[list[str]], int] | None:
         """Many rows at once and the lines they take, or None if any needs a closer look."""
         lines, delimiter = self._buffer.lines[:_BATCH_LINES], self._head.dialect.delimiter
-        reader = self._head.dialect.reader(map(bytes.decode, lines))
         rows: list[list[str]] = []
-        ends: list[int] = []
         with suppress(csv.Error, UnicodeDecodeError):  # that row will start the next batch
-            for row in reader:
-                rows.append(row)
-                ends.append(reader.line_num)
-        if not rows or (delimiter == "\t" and len(rows) != ends[-1]):
+            rows.extend(self._head.dialect.reader(map(bytes.decode, lines)))
+        starts: Sequence[int] = range(len(rows))
+        used = len(rows)
+        if 0 < len(rows) < len(lines):  # some may take several lines
+            reader = self._head.dialect.reader(map(bytes.decode, lines))
+            *starts, used = 0, *(reader.line_num for _ in islice(reader, len(rows)))
+        if not rows or (delimiter == "\t" and len(rows) != used):
             return None
-        starts = [0, *ends[:-1]]
         filled = list(map(bytes.strip, lines, repeat(self._blank)))
         if any(echo in filled for echo in self._head.echoes):
             return None
@@ -93,7 +104,7 @@ class TableReader:
         if self.fields and not {*map(len, rows)} <= {len(self.fields)}:
             return None
         self._starts = starts
-        return rows, ends[-1]
+        return rows, used
 
     def _careful_rows(self) -> tuple[list[list[str]], int]:
         """The next batch, taken row by row, and the lines that it takes."""
