@@ -13,8 +13,8 @@ from mrlite.task.live_table import JSONLiveTable
 from mrlite.task.pairs import UNWRITABLE, as_pair, unwritable
 from mrlite.task.table import Batch
 
-_LONG_STRING = 100  # from here on, cutting a batch into values costs more than a call for each
-_RECORD_BYTES = 32
+_RECORD_BYTES = 32  # what a record of numbers and short strings counts for, unweighed
+_LONG = 100
 
 
 class JSONCodec(FieldCodec):
@@ -72,7 +72,7 @@ def _columns(lines: bytes) -> Batch:
 def compact_batches(
     pairs: Iterator[Any], size: int, key_style: int, other_key: Callable[[Any], Any] | None
 ) -> Iterator[Batch]:
-    """Stand-ins for keys, and a line for each value. With no ``other_key``, keys are left out.
+    """Stand-ins for keys, and a line for each value. With no ``other_key``, the keys are of no use.
 
     This loop is most of what mrlite adds to a record, so the usual cases make no Python call.
     Scalars can neither change nor be refused, so they wait to be encoded together.
@@ -81,7 +81,7 @@ def compact_batches(
     while True:
         keys: list[Any] = []
         values: list[Any] = []
-        room, encoded = size, 0
+        room = size
         for pair in islice(pairs, size // _RECORD_BYTES + 1):
             try:
                 key, value = pair if type(pair) is tuple else as_pair(pair)
@@ -90,24 +90,25 @@ def compact_batches(
             try:
                 if (kind := type(key)) is str:
                     keys.append(key)
-                    room -= len(key)
-                elif kind is int or key is None or not other_key:
+                    if len(key) > _LONG:
+                        room -= len(key)
+                elif kind is int or key is None:
                     keys.append(key)
-                elif kind is tuple or kind is list:
+                elif other_key:
                     try:
-                        field = try_encode(key, as_json, key_style)
-                        is_sure = 110 not in field or field.find(b"null") < 0
+                        is_list = kind is tuple or kind is list
+                        field = try_encode(key, as_json, key_style) if is_list else b""
                     except TypeError:
-                        is_sure = False
-                    # A slice is a copy: orjson's result holds 4 KB, however short it is.
-                    keys.append(field[:-1] if is_sure else other_key(key))
-                    room -= len(keys[-1])
-                else:
-                    keys.append(other_key(key))
-                    room -= length_hint(keys[-1])
+                        field = b""
+                    if field and (110 not in field or field.find(b"null") < 0):
+                        keys.append(field[:-1])  # a copy, since orjson's result holds 4 KB
+                        room -= len(field)
+                    else:
+                        keys.append(other_key(key))
+                        room -= length_hint(keys[-1])
 
                 kind = type(value)
-                if kind is int or kind is float or (kind is str and len(value) < _LONG_STRING):
+                if kind is int or kind is float or (kind is str and len(value) < _LONG):
                     values.append(value)
                 else:
                     try:
@@ -118,13 +119,10 @@ def compact_batches(
                         field = fastjson.encode(value)
                     values.append(field)
                     room -= len(field)
-                    encoded += 1
             except UNWRITABLE as error:
                 raise unwritable(key, value, error) from None
             if room < 0:
                 break
         if not values:
             return
-        if encoded < len(values):
-            values = with_encoded(values, fastjson.encode_scalars)
-        yield keys, values
+        yield keys, with_encoded(values, fastjson.encode_scalars)

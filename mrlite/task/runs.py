@@ -1,7 +1,7 @@
 """Sorted runs on disk: writing them, cutting them into key ranges, and merging them."""
 
+import marshal
 import os
-import pickle
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -13,6 +13,7 @@ from mrlite.task.context import Task, save
 
 _INDEX_MARKS = 128  # with the prefix, this bounds what the driver holds for a run
 _PREFIX_BYTES = 200
+_LENGTH_BYTES = 8
 _ENTRY_WORK = 24  # an entry costs a reducer about as much time as this many bytes of values
 
 Source = Callable[[], Iterator[Block]]
@@ -40,46 +41,48 @@ class Run(NamedTuple):
 def write_run(blocks: Iterable[Block], path: str) -> Run:
     marks: list[Mark] = []
 
-    def pickles() -> Iterator[bytes]:
+    def frames() -> Iterator[bytes]:
         offset = 0
         for block in blocks:
-            pickled = _pickle(block)
-            weight = len(pickled) + _ENTRY_WORK * len(block.keys)
+            frame = _framed(block)
+            weight = len(frame) + _ENTRY_WORK * len(block.keys)
             marks.append(Mark(block.keys[0][:_PREFIX_BYTES], offset, weight))
-            offset += len(pickled)
-            yield pickled
+            offset += len(frame)
+            yield frame
 
-    size = save(pickles(), path)
+    size = save(frames(), path)
     step = len(marks) // _INDEX_MARKS + 1
     stretches = (marks[start : start + step] for start in range(0, len(marks), step))
     index = (some[0]._replace(weight=sum(mark.weight for mark in some)) for some in stretches)
     return Run(path, tuple(index), size)
 
 
-def _pickle(block: Block) -> bytes:
-    return pickle.dumps(tuple(block), 5)
+def _framed(block: Block) -> bytes:
+    """Unlike pickle and its own later versions, this one does not look for shared objects."""
+    data = marshal.dumps(tuple(block), 2)
+    return len(data).to_bytes(_LENGTH_BYTES, "big") + data
 
 
 def append_blocks(blocks: Iterable[Block], path: str) -> int:
-    return save(chain.from_iterable(map(_small_pickles, blocks)), path)
+    return save(chain.from_iterable(map(_small_frames, blocks)), path)
 
 
-def _small_pickles(block: Block) -> Iterator[bytes]:
+def _small_frames(block: Block) -> Iterator[bytes]:
     """A merged block is cut again, or each pass of a merge would multiply the size of blocks."""
-    pickled, count = _pickle(block), len(block.packs)
-    if count == 1 or len(pickled) <= 2 * BLOCK_BYTES:
-        yield pickled
+    frame, count = _framed(block), len(block.packs)
+    if count == 1 or len(frame) <= 2 * BLOCK_BYTES:
+        yield frame
         return
-    step = count * BLOCK_BYTES // len(pickled) or 1
+    step = count * BLOCK_BYTES // len(frame) or 1
     for start in range(0, count, step):
-        yield from _small_pickles(block.part(start, start + step))
+        yield from _small_frames(block.part(start, start + step))
 
 
 def read_blocks(path: str, offset: int = 0) -> Iterator[Block]:
     with open(path, "rb") as file:
         file.seek(offset)
-        while file.peek(1):
-            yield Block(*pickle.load(file))
+        while length := file.read(_LENGTH_BYTES):
+            yield Block(*marshal.loads(file.read(int.from_bytes(length, "big"))))
 
 
 def read_range(run: Run, low: bytes | None, high: bytes | None) -> Iterator[Block]:
@@ -116,7 +119,7 @@ def merge(
 ) -> Iterator[Block]:
     """Merges sorted sources; equal keys keep the order of the sources. Few are open at once.
 
-    Keys that may not pickle are left out of spills, and ``rekey`` makes them again.
+    Keys that are not bytes are left out of spills, and ``rekey`` makes them again.
     """
     # Decoded, a block can take thirty times its size, and a head may hold more than one.
     fan_in = max(2, min(64, task.options.memory // (96 * BLOCK_BYTES)))

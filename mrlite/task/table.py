@@ -50,7 +50,7 @@ class PackTable:
 
     def fill(self, pairs: Iterator[Any]) -> bool:
         room = self._memory
-        for keys, packs in self._encode(pairs, min(_BATCH_BYTES, self._memory // 8)):
+        for keys, packs in self._encode(pairs, min(_BATCH_BYTES, self._memory // 32)):
             self.records += len(keys)
             if self._log:
                 room -= self._add_to_log(keys, packs)
@@ -151,7 +151,8 @@ def _grouped(pieces: list[bytes]) -> Block:
         while pieces and len(fields) < 4 * _RANGE_ENTRIES:
             fields += pieces.pop().split(_END)
         keys, packs = fields[::2], fields[1::2]
-        if not (groups or pieces) and len(set(keys)) == len(keys):
+        # A key may have several entries, and joining a few would cost more than it saves.
+        if not (groups or pieces) and len(set(keys)) > 0.85 * len(keys):
             return _ascending(keys, packs)
         _fold(groups, keys, packs)
     return _ascending(*_drain(groups))
