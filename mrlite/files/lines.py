@@ -151,7 +151,7 @@ class _LineTooLong(Exception):
     pass
 
 
-class _Fault(Exception):
+class _Fault(DataError):
     """What is wrong with the line after those that have been given."""
 
 

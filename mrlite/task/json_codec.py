@@ -75,7 +75,7 @@ def compact_batches(
     """Stand-ins for keys, and a line for each value. With no ``other_key``, the keys are of no use.
 
     This loop is most of what mrlite adds to a record, so the usual cases make no Python call.
-    Scalars can neither change nor be refused, so they wait to be encoded together.
+    Small scalars can neither change nor be refused, so they wait to be encoded together.
     """
     try_encode, value_style = fastjson.try_encode, fastjson.FIELD
     while True:
@@ -108,7 +108,11 @@ def compact_batches(
                         room -= length_hint(keys[-1])
 
                 kind = type(value)
-                if kind is int or kind is float or (kind is str and len(value) < _LONG):
+                if (
+                    (kind is int and value.bit_length() < 64)
+                    or kind is float
+                    or (kind is str and len(value) < _LONG)
+                ):
                     values.append(value)
                 else:
                     try:

@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from mrlite.task.codec import BLOCK_BYTES, Block
 from mrlite.task.context import Task, save
@@ -44,7 +44,7 @@ def write_run(blocks: Iterable[Block], path: str) -> Run:
     def frames() -> Iterator[bytes]:
         offset = 0
         for block in blocks:
-            frame = _framed(block)
+            frame = framed(block)
             weight = len(frame) + _ENTRY_WORK * len(block.keys)
             marks.append(Mark(block.keys[0][:_PREFIX_BYTES], offset, weight))
             offset += len(frame)
@@ -57,10 +57,16 @@ def write_run(blocks: Iterable[Block], path: str) -> Run:
     return Run(path, tuple(index), size)
 
 
-def _framed(block: Block) -> bytes:
-    """Unlike pickle and its own later versions, this one does not look for shared objects."""
+def framed(block: Block) -> bytes:
+    """A block as a run holds it: a length, and then its bytes."""
+    # Pickle, and marshal from version 3, take twice as long, since they look for shared objects.
     data = marshal.dumps(tuple(block), 2)
     return len(data).to_bytes(_LENGTH_BYTES, "big") + data
+
+
+def unframed(file: BinaryIO) -> Iterator[Block]:
+    while length := file.read(_LENGTH_BYTES):
+        yield Block(*marshal.loads(file.read(int.from_bytes(length, "big"))))
 
 
 def append_blocks(blocks: Iterable[Block], path: str) -> int:
@@ -69,7 +75,7 @@ def append_blocks(blocks: Iterable[Block], path: str) -> int:
 
 def _small_frames(block: Block) -> Iterator[bytes]:
     """A merged block is cut again, or each pass of a merge would multiply the size of blocks."""
-    frame, count = _framed(block), len(block.packs)
+    frame, count = framed(block), len(block.packs)
     if count == 1 or len(frame) <= 2 * BLOCK_BYTES:
         yield frame
         return
@@ -81,8 +87,7 @@ def _small_frames(block: Block) -> Iterator[bytes]:
 def read_blocks(path: str, offset: int = 0) -> Iterator[Block]:
     with open(path, "rb") as file:
         file.seek(offset)
-        while length := file.read(_LENGTH_BYTES):
-            yield Block(*marshal.loads(file.read(int.from_bytes(length, "big"))))
+        yield from unframed(file)
 
 
 def read_range(run: Run, low: bytes | None, high: bytes | None) -> Iterator[Block]:

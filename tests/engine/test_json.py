@@ -63,6 +63,18 @@ def test_readable_output_is_utf8_and_means_the_same(bulk, value):
     assert bulk.restyle(bulk.encode(["雪", None]), ascii_only=False) == '["雪", null]\n'.encode()
 
 
+AWKWARD = st.sampled_from(["a,b", ",", "null", "x\nnull\n", "\x7f", "\ud800", "\\x41", "\\U0001"])
+PLAIN_KEYS = st.none() | st.integers() | st.text() | AWKWARD
+
+
+@settings(max_examples=300)
+@given(st.lists(PLAIN_KEYS, min_size=1), st.lists(PLAIN_KEYS | st.floats(), min_size=1))
+def test_scalars_encoded_together_have_the_bytes_of_json(bulk, keys, values):
+    assert bulk.scalar_keys(keys) == [json.dumps(key).encode() for key in keys]
+    lines = list(map(bulk.restyle, bulk.encode_scalars(values)))
+    assert lines == [f"{json.dumps(value)}\n".encode() for value in values]
+
+
 def test_floats_of_every_size_have_the_digits_of_repr(bulk):
     rng = random.Random(3)
     floats = [struct.unpack("d", rng.randbytes(8))[0] for _ in range(20_000)]

@@ -159,6 +159,27 @@ def test_without_a_header_rows_are_lists_and_the_separator_is_still_checked(read
     assert read("a;1\n", table, delimiter=",") == [["a;1"]]
 
 
+@pytest.mark.parametrize("width", [1, 2, 300])
+def test_any_names_are_only_names(read, width):
+    names = ["}] or 1/0 #", "rows", "n0", "c1", "'", "a\\", *map(str, range(300))][:width]
+    rows = [{name: f"{name}{number}" for name in names} for number in range(2)]
+    text = io.StringIO()
+    csv.writer(text).writerows([names, *(row.values() for row in rows)])
+    assert read(text.getvalue()) == rows
+
+
+@pytest.mark.parametrize("every", [1, 7, 511, 10**6])
+@pytest.mark.parametrize("breaks", [1, 600])
+def test_cells_of_several_lines_fall_anywhere_in_a_batch(placed, every, breaks):
+    text, line, expected = ["a,b\n"], 2, []
+    for number in range(1, 1200):
+        cell = "x\n" * breaks if number % every == 0 else "x"
+        expected.append((line, {"a": str(number), "b": cell}))
+        text.append(f'{number},"{cell}"\n')
+        line += text[-1].count("\n")
+    assert placed("".join(text)) == expected
+
+
 def test_one_unnamed_column_is_kept(read):
     assert read(",a\n0,x\n") == [{"": "0", "a": "x"}]
 

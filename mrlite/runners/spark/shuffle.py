@@ -7,13 +7,11 @@ the range that holds it, and is opened only if it spans a cut.
 
 import io
 import os
-import pickle
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from mrlite.task.codec import Block
 from mrlite.task.context import save
-from mrlite.task.runs import Run
+from mrlite.task.runs import Run, framed, unframed
 
 RunId = tuple[int, int]  # the map task, and which of its runs
 Piece = tuple[
@@ -50,17 +48,12 @@ def route(tag: str, cuts: Sequence[bytes], some: Iterable[Piece]) -> Iterator[Ro
 
 
 def _cut(blocks: bytes, cuts: Sequence[bytes]) -> Iterator[tuple[int, bytes]]:
-    file = io.BytesIO(blocks)
-    while (offset := file.tell()) < len(blocks):
-        block = Block(*pickle.load(file))
+    for block in unframed(io.BytesIO(blocks)):
         keys, start = block.keys, 0
         while start < len(keys):
             index = bisect_right(cuts, keys[start])
             end = bisect_left(keys, cuts[index], start) if index < len(cuts) else len(keys)
-            if end - start == len(keys):
-                yield index, blocks[offset : file.tell()]
-            else:
-                yield index, pickle.dumps(tuple(block.part(start, end)), 5)
+            yield index, framed(block.part(start, end))
             start = end
 
 

@@ -1,0 +1,91 @@
+"""The mapper's table, whose keys wait to be encoded, against a plain dict of lists."""
+
+import enum
+import random
+
+import numpy as np
+import pytest
+
+from mrlite.errors import YieldError
+from mrlite.protocol import JSONProtocol, PickleProtocol, ReprProtocol
+from mrlite.task import table
+from mrlite.task.codec import take_blocks
+from mrlite.task.protocols import codec_for
+
+
+class Name(str):
+    pass
+
+
+class Count(int):
+    pass
+
+
+class Level(enum.IntEnum):
+    LOW = 1
+
+
+def codec_of(protocol):
+    return codec_for(protocol().read, protocol().write)
+
+
+LOOKALIKES = [1, "1", 1.0, True, None, "null", "None", (1,), "[1]", "(1,)", "é", "a,b", 2**70]
+SUBCLASSES = [Name("1"), Name("é"), Name("[1]"), Count(1), Count(2**70)]
+
+
+@pytest.mark.parametrize("spread", [0, 2000, 10**6], ids=["few keys", "many", "hardly repeated"])
+@pytest.mark.parametrize(
+    ("protocol", "others"),
+    [
+        (JSONProtocol, [*SUBCLASSES, Level.LOW, np.int64(1), np.str_("1"), np.float64(1), [1]]),
+        (ReprProtocol, [*SUBCLASSES, b"1"]),
+        (PickleProtocol, [b"1"]),
+    ],
+)
+def test_keys_that_are_written_alike_meet_with_their_values_in_order(
+    protocol, others, spread, monkeypatch
+):
+    monkeypatch.setattr(table, "CACHED_KEYS", 100)
+    monkeypatch.setattr(table, "_BATCH_BYTES", 2048)
+    monkeypatch.setattr(table, "_RANGE_ENTRIES", 200)
+    rng = random.Random(spread)
+    pairs, expected = [], {}
+    for number in range(6000):
+        is_special = not spread or rng.random() < 0.2
+        key = rng.choice(LOOKALIKES + others) if is_special else f"k{rng.randrange(spread)}"
+        pairs.append((key, rng.choice([number, f"{number},", [number], "x" * 200, None])))
+        expected.setdefault(protocol().write(key, 0).partition(b"\t")[0], []).append(pairs[-1][1])
+    codec = codec_of(protocol)
+    held = codec.table(2**30)
+    assert not held.fill(iter(pairs))
+    assert held.records == len(pairs)
+    found, keys = {}, []
+    for block in take_blocks(held, codec):
+        keys += block.keys
+        for key, values in zip(block.keys, codec.decode(block.keys, block.packs)[1], strict=True):
+            found.setdefault(key, []).extend(values)
+    assert keys == sorted(keys)
+    assert found == expected
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [("k", {1}), ("k", (1, b"x")), (b"k", 1), (("k", {1}), 1), ("k", 10**5000)],
+    ids=["a set", "bytes in a tuple", "a bytes key", "a set in a key", "too many digits"],
+)
+def test_a_record_is_refused_before_the_mapper_goes_on(bad):
+    """Otherwise the error would name a later line."""
+    pairs = iter([("a", 1), bad, ("z", 1)])
+    with pytest.raises(YieldError, match="cannot write the record"):
+        codec_of(JSONProtocol).table(2**30).fill(pairs)
+    assert list(pairs) == [("z", 1)]
+
+
+@pytest.mark.parametrize("protocol", [JSONProtocol, ReprProtocol, PickleProtocol])
+@pytest.mark.parametrize("shape", [str, lambda text: (text,)], ids=["string", "tuple"])
+@pytest.mark.parametrize("in_key", [False, True])
+def test_long_keys_and_values_count_against_the_budget(protocol, shape, in_key):
+    texts = (shape(f"{number:010000d}") for number in range(10_000))
+    held = codec_of(protocol).table(2**20)
+    assert held.fill((text, 1) if in_key else (1, text) for text in texts)
+    assert held.records * 10_000 < 1.1 * 2**20
