@@ -13,6 +13,7 @@ MRLITE = [*ENVIRONMENT, PYTHON, "-m", "mrlite", "run"]
 MRJOB = [*ENVIRONMENT, PYTHON]
 LOCAL = ["-r", "local", "--num-cores", "2"]
 PEER_SECONDS = 40
+MRJOB_SECONDS = 100
 
 
 def source(name: str, size: int) -> Path:
@@ -32,8 +33,24 @@ def mrlite(name: str, path: Path, *switches: str, label: str = "mrlite") -> Cont
     return Contender(label, command, time_limit=400)
 
 
-def mrjob(name: str, path: Path, *switches: str, time_limit: float = PEER_SECONDS) -> Contender:
-    return Contender("mrjob", _job(MRJOB, name, path, *switches), time_limit=time_limit)
+def mrjob(name: str, path: Path, *switches: str) -> Contender:
+    return Contender("mrjob", _job(MRJOB, name, path, *switches), time_limit=MRJOB_SECONDS)
+
+
+def flow(name: str, path: Path) -> Contender:
+    return peer("flow", "on_flow.py", name, path)._replace(time_limit=400)
+
+
+def spark(name: str, path: Path) -> Contender:
+    return mrlite(name, path, "-r", "spark", "--spark-master", "local[2]", label="Spark")
+
+
+def hadoop(name: str, path: Path) -> Contender:
+    """Times the job, with its upload and download, but not the start of its cluster."""
+    switches = ["-r", "hadoop", "--python-bin", PYTHON, f"--files={workloads.__file__}"]
+    timed = f"TIMEFORMAT=seconds=%R; time {_line(mrlite(name, path, *switches).command)}"
+    sandbox = [ROOT / "bin/hadoop-sandbox", "run", "--"]
+    return Contender("Hadoop", [*sandbox, "bash", "-c", timed], time_limit=400)
 
 
 def make_runner(name: str, path: Path) -> Contender:
@@ -51,7 +68,8 @@ def _cat(path: Path) -> str:
 
 def task_mode(start: list, name: str, path: Path, label: str) -> Contender:
     mapper, reducer = (_line(_job(start, name, phase)) for phase in ("--mapper", "--reducer"))
-    return Contender(label, f"{_cat(path)} | {mapper} | LC_ALL=C sort | {reducer}", time_limit=400)
+    rest = f" | LC_ALL=C sort | {reducer}" if workloads.named(name).steps[0].reducer else ""
+    return Contender(label, f"{_cat(path)} | {mapper}{rest}", time_limit=400)
 
 
 def peer(label: str, script: str, *words: object) -> Contender:

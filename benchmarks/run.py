@@ -71,7 +71,7 @@ def targets(options: argparse.Namespace) -> None:
         return [what, ours, theirs, ratio(theirs, ours), target]
 
     def against_mrjob(what: str, target: str, name: str, path: object, *switches: str) -> list:
-        theirs = on.mrjob(name, path, *switches, time_limit=120)
+        theirs = on.mrjob(name, path, *switches)
         t = compare([on.mrlite(name, path, *switches), theirs], seconds_each=20)
         return pair(what, target, t["mrlite"], t["mrjob"])
 
@@ -118,17 +118,20 @@ def _shuffled(command: list) -> list:
 def interfaces(options: argparse.Namespace) -> None:
     def rows() -> Iterator[list]:
         for name in ("word count", "tuple values", "map only"):
-            for size in (0, options.size, *[10 * options.size] * (name == "tuple values")):
+            for size in (0, options.size, 10 * options.size):
                 path = on.source(name, size)
                 ways = {"local": LOCAL, "inline": [], "pipes": [*LOCAL, "--pipes"]}
                 racers = [on.mrlite(name, path, *words, label=way) for way, words in ways.items()]
-                racers += [on.make_runner(name, path)]
-                racers += [on.task_mode(MRLITE, name, path, "task mode")] * (name != "map only")
+                racers += [
+                    on.make_runner(name, path),
+                    on.task_mode(MRLITE, name, path, "task mode"),
+                ]
+                racers += [way(name, path) for way in (on.flow, on.spark, on.hadoop)]
                 t = compare(racers, repeats=options.repeats, seconds_each=3)
                 yield [name, f"{size // MB} MB" if size else "10 lines", *t.values()]
 
     header = ["Workload", "Input", "local", "inline", "--pipes", "make_runner()", "Task mode"]
-    print_table("Interfaces: seconds", header, rows())
+    print_table("Interfaces: seconds", [*header, "Flow", "Spark", "Hadoop"], rows())
 
 
 def scaling(options: argparse.Namespace) -> None:
