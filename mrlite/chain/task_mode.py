@@ -25,8 +25,8 @@ from mrlite.step import Input, MRStep, MultiGroupBy
 from mrlite.task import reducing
 from mrlite.task.context import Task, TaskOptions
 from mrlite.task.feed import Feed
-from mrlite.task.line_codecs import with_side
 from mrlite.task.pairs import checked
+from mrlite.task.protocol_codec import with_side
 from mrlite.task.running import TaskFailed, running, stdout_set_aside, write_out
 from mrlite.task.sorted_lines import parse_lines, require_grouped
 

@@ -3,7 +3,6 @@
 import json
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import accumulate, chain, pairwise, repeat
 from operator import length_hint
 from typing import Any
@@ -11,13 +10,11 @@ from typing import Any
 from mrlite import protocol
 from mrlite.errors import DataError
 from mrlite.task.codec import BadLine, Block, Codec, Table
-from mrlite.task.pairs import UNWRITABLE, as_pair, show, unwritable
+from mrlite.task.pairs import UNWRITABLE, as_pair, unwritable
 from mrlite.task.table import Batch, PackTable
 
 Read = Callable[[bytes], tuple[Any, Any]]
 Write = Callable[[Any, Any], bytes]
-# Reads a chunk of lines into a column of keys (None if all are None) and one of values, or raises.
-Columns = Callable[[bytes], tuple[list[Any] | None, list[Any]]]
 
 _NEXT_VALUE = b"\x1e"  # between the values of a packed line; no format here writes it raw
 
@@ -33,11 +30,11 @@ def lines_of(text: bytes) -> list[bytes]:
     return lines
 
 
-def _line_counts(packs: list[bytes]) -> list[int]:
+def line_counts(packs: list[bytes]) -> list[int]:
     return list(map(bytes.count, packs, repeat(b"\n")))
 
 
-def _cut(items: list[Any], counts: list[int]) -> list[list[Any]]:
+def cut_up(items: list[Any], counts: list[int]) -> list[list[Any]]:
     return [items[start:end] for start, end in pairwise(accumulate(counts, initial=0))]
 
 
@@ -192,7 +189,7 @@ class FieldCodec(LineCodec):
     def decode(self, keys: list[bytes], packs: list[bytes]) -> tuple[list[Any], list[list[Any]]]:
         try:
             values = self.decode_each(lines_of(b"".join(packs)))
-            return self.decode_each(keys), _cut(values, _line_counts(packs))
+            return self.decode_each(keys), cut_up(values, line_counts(packs))
         except ValueError as error:
             raise DataError(f"a shuffled record cannot be read back: {error}") from None
 
@@ -246,105 +243,3 @@ class FieldCodec(LineCodec):
             return key, value.replace(_NEXT_VALUE, b"\n") + b"\n"
         block = self._vet([key], [value + b"\n"], b"")
         return block.keys[0], block.packs[0]
-
-
-class ProtocolCodec(LineCodec):
-    """For any protocol. A pack holds whole lines, and the key is what precedes the first TAB.
-
-    Where a reducer will ``read`` the lines and they have no such key (``keyless``, or no TAB), the
-    key is made from the decoded one, so that equal keys still meet.
-    """
-
-    def __init__(
-        self, read: Read | None, write: Write, *, keyless: bool, read_columns: Columns | None
-    ) -> None:
-        self._read, self._write, self._keyless = read, write, keyless
-        self._read_columns = read_columns
-
-    def encode(self, pairs: Iterator[Any], size: int) -> Iterator[Batch]:
-        write, keyed = self._write, not self._keyless
-        keys, packs, room = [], [], size
-        for pair in pairs:
-            key, value = pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair)
-            line = write(key, value)
-            head, tab, _ = line.partition(b"\t")
-            keys.append(head if tab and keyed else self.entry(line, packed=False)[0])
-            packs.append(line + b"\n")
-            room -= len(line) + 1
-            if room < 0:
-                yield keys, packs
-                keys, packs, room = [], [], size
-        if keys:
-            yield keys, packs
-
-    def entry(self, line: bytes, *, packed: bool) -> tuple[bytes, bytes]:
-        key, tab, rest = line.partition(b"\t")
-        if packed:
-            return key, rest + b"\n"
-        if self._keyless:
-            key = b""
-        elif self._read and not tab:
-            decoded = self._read(line)[0]
-            if decoded != line and decoded != line.decode(errors="replace"):
-                from mrlite.task.keys import repr_key
-
-                key = repr_key(decoded).encode("unicode_escape")
-        return key, line + b"\n"
-
-    def decode(self, keys: list[bytes], packs: list[bytes]) -> tuple[list[Any], list[list[Any]]]:
-        if not packs:
-            return [], []
-        decoded, values = self._columns(b"".join(packs))
-        counts = _line_counts(packs)
-        if decoded is None:
-            return [None] * len(packs), _cut(values, counts)
-        firsts = [decoded[start] for start in accumulate(counts[:-1], initial=0)]
-        if decoded != list(chain.from_iterable(map(repeat, firsts, counts))):
-            for group in _cut(decoded, counts):
-                _check_same(group)
-        return firsts, _cut(values, counts)
-
-    def _columns(self, text: bytes) -> tuple[list[Any] | None, list[Any]]:
-        read = self._read
-        assert read
-        if self._read_columns:
-            with suppress(ValueError):
-                return self._read_columns(text)
-        keys, values = [], []
-        for line in lines_of(text):
-            key, value = read(line)
-            keys.append(key)
-            values.append(value)
-        return keys, values
-
-    def format(self, block: Block, side: str | None, *, packed: bool) -> bytes:
-        tag = b"\t" + side_tag(side) if side else b""
-        if packed:
-            return b"".join(
-                [
-                    b"%s%s\t%s\n" % (key, tag, line)
-                    for key, pack in zip(block.keys, block.packs, strict=True)
-                    for line in lines_of(pack)
-                ]
-            )
-        return with_side(b"".join(block.packs), side)
-
-
-def with_side(text: bytes, side: str | None) -> bytes:
-    """Puts a side's name after the key of each line."""
-    if not side:
-        return text
-    tag = b"\t" + side_tag(side)
-    parts = map(bytes.partition, lines_of(text), repeat(b"\t"))
-    return b"".join([key + tag + tab + value + b"\n" for key, tab, value in parts])
-
-
-def _check_same(keys: Sequence[Any]) -> None:
-    """Keys that are unequal only by identity, or by being NaN, have the same attributes."""
-    first, *others = (repr(getattr(key, "__dict__", key)) for key in keys)
-    for other in others:
-        if other != first:
-            raise DataError(
-                f"the internal protocol reads the keys {show(first)} and {show(other)} from lines "
-                "that agree up to their first TAB; it must write the whole key before that TAB"
-            )

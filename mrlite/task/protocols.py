@@ -8,8 +8,9 @@ from mrlite import protocol
 from mrlite.task import fastjson
 from mrlite.task.codec import Codec
 from mrlite.task.json_codec import JSONCodec
-from mrlite.task.line_codecs import Columns, FieldCodec, ProtocolCodec, Read, Write, lines_of
+from mrlite.task.line_codecs import FieldCodec, Read, Write, lines_of
 from mrlite.task.pairs import UNWRITABLE, unwritable
+from mrlite.task.protocol_codec import Columns, ProtocolCodec
 
 if TYPE_CHECKING:
     from mrlite.files.tables import Table

@@ -56,14 +56,13 @@ def filtered_lines(work: ReduceWork, blocks: Iterable[Block], task: Task) -> Ite
 
 
 def count_output(chunks: Iterable[bytes], task: Task) -> Iterator[bytes]:
-    """Counts lines, unless the writer counts its records itself."""
+    """A writer that does not put one record on each line counts its records itself."""
     if not task.options.measured:
         yield from chunks
         return
     lines, before = 0, task.stats.records_out
     for chunk in chunks:
-        if task.stats.records_out == before:
-            lines += chunk.count(b"\n")
+        lines += chunk.count(b"\n")
         task.stats.bytes_out += len(chunk)
         yield chunk
     if task.stats.records_out == before:

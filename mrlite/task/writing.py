@@ -71,7 +71,6 @@ def _write_json(
     encode = fastjson.encode_key if shuffled else fastjson.encode
     other_key = (lambda key: encode(key)[:-1]) if keyed else None
     for keys, packs in compact_batches(pairs, CHUNK_BYTES, style, other_key):
-        task.stats.records_out += len(packs)
         if keyed:
             text = joined_lines(with_encoded(keys, fastjson.scalar_keys), packs)
         else:

@@ -43,6 +43,34 @@ def test_json_has_the_runs_facts(tmp_path, runner):
     assert all(0 <= task["start"] <= task["end"] <= run["seconds"] for task in tasks)
 
 
+@pytest.mark.parametrize("protocol", ["JSON", "Repr", "Pickle"])
+@pytest.mark.parametrize("hook", ["", "def combiner_init(self): pass", "SORT_VALUES = True"])
+def test_records_are_counted_once_on_each_way_through_a_combiner(tmp_path, protocol, hook):
+    script = f"""
+        from mrlite import MRJob, protocol
+
+        class Job(MRJob):
+            INTERNAL_PROTOCOL = protocol.{protocol}Protocol
+            {hook}
+
+            def mapper(self, _, line):
+                yield line, 1
+
+            def combiner(self, key, counts):
+                yield key, sum(counts)
+
+            def reducer(self, key, counts):
+                yield from ((key, sum(counts)), (key, 0))
+
+        Job.run()
+    """
+    (tmp_path / "in.txt").write_text("a\nb\na\nc\na\n")
+    run_script(write_script(tmp_path, script), "in.txt", "--report", "r.json", cwd=tmp_path)
+    (step,) = facts(tmp_path)["steps"]
+    names = "records_in", "combiner_in", "records_shuffled", "records_out"
+    assert [step[name] for name in names] == [5, 5, 3, 6]
+
+
 def test_spills_and_bad_records_are_reported(tmp_path):
     script = """
         from mrlite import MRJob
