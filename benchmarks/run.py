@@ -141,8 +141,13 @@ def scaling(options: argparse.Namespace) -> None:
             cores = [on.mrlite(name, small, "-rlocal", f"--num-cores={n}", label=n) for n in "12"]
             cores += [on.mrlite(name, small, "-rlocal", "--num-cores=64", label="64")]
             t = compare(cores, repeats=options.repeats, seconds_each=4)
-            tight = [on.mrlite(name, path, *LOCAL, "--task-memory=64M") for path in (small, large)]
-            before, after = (compare([each], seconds_each=4)["mrlite"] for each in tight)
+            # By turns, so that a drift in the machine's speed meets both sizes.
+            tight = [
+                on.mrlite(name, path, *LOCAL, "--task-memory=64M", label=path.name)
+                for path in (small, large)
+            ]
+            unequal = [each._replace(has_output=False) for each in tight]
+            before, after = compare(unequal, repeats=2, repeat_long_runs=True).values()
             growth = [before, after, ratio(after, before), megabytes(after.largest_process)]
             yield [name, t["1"], t["2"], ratio(t["1"], t["2"]), t["64"], *growth]
 
