@@ -92,7 +92,7 @@ def compact_batches(
                     keys.append(key)
                     if len(key) > _LONG:
                         room -= len(key)
-                elif kind is int or key is None:
+                elif (kind is int and key.bit_length() < 64) or key is None:
                     keys.append(key)
                 elif other_key:
                     try:

@@ -68,16 +68,23 @@ def test_keys_that_are_written_alike_meet_with_their_values_in_order(
     assert found == expected
 
 
-@pytest.mark.parametrize(
-    "bad",
-    [("k", {1}), ("k", (1, b"x")), (b"k", 1), (("k", {1}), 1), ("k", 10**5000)],
-    ids=["a set", "bytes in a tuple", "a bytes key", "a set in a key", "too many digits"],
-)
-def test_a_record_is_refused_before_the_mapper_goes_on(bad):
+REFUSED = {
+    "a set": (JSONProtocol, ("k", {1})),
+    "bytes in a tuple": (JSONProtocol, ("k", (1, b"x"))),
+    "a bytes key": (JSONProtocol, (b"k", 1)),
+    "a set in a key": (JSONProtocol, (("k", {1}), 1)),
+    "too many digits": (JSONProtocol, ("k", 10**5000)),
+    "too many digits in a key": (JSONProtocol, (10**5000, 1)),
+    "too many digits in a literal key": (ReprProtocol, (10**5000, 1)),
+}
+
+
+@pytest.mark.parametrize(("protocol", "bad"), REFUSED.values(), ids=REFUSED)
+def test_a_record_is_refused_before_the_mapper_goes_on(protocol, bad):
     """Otherwise the error would name a later line."""
     pairs = iter([("a", 1), bad, ("z", 1)])
     with pytest.raises(YieldError, match="cannot write the record"):
-        codec_of(JSONProtocol).table(2**30).fill(pairs)
+        codec_of(protocol).table(2**30).fill(pairs)
     assert list(pairs) == [("z", 1)]
 
 
