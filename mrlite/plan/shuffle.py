@@ -100,7 +100,7 @@ class ParcelCodec(Codec):
         return (sum(len(pickled) for _, pickled in pack) for pack in packs)
 
     def count(self, packs: list[Pack]) -> int:
-        """Rows, as reports should show. Nothing indexes a flow's sides by this."""
+        """Rows rather than parcels. Nothing indexes a flow's sides by this."""
         return sum(rows for pack in packs for rows, _ in pack)
 
     def format(self, block: Block, side: str | None, *, packed: bool) -> bytes:

@@ -147,7 +147,8 @@ class FieldCodec(LineCodec):
         for pair in pairs:
             key, value = pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair)
             try:
-                is_plain = type(key) is str or (type(key) is int and key.bit_length() < 64)
+                kind = type(key)
+                is_plain = kind is str or key is None or (kind is int and key.bit_length() < 64)
                 head = key if is_plain else self.stand_in(key)
                 text = dumps(value)
                 if 10 in text or 13 in text or 30 in text:  # from an object's own repr

@@ -77,6 +77,7 @@ class ProtocolCodec(LineCodec):
         if self._read_columns:
             with suppress(ValueError):
                 return self._read_columns(text)
+        # Not map(), which would take a StopIteration from the user's code for the end.
         keys, values = [], []
         for line in lines_of(text):
             key, value = read(line)
