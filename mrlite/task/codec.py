@@ -6,10 +6,8 @@ looks inside a pack.
 """
 
 from abc import ABC, abstractmethod
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
-from operator import add
+from operator import itemgetter
 from typing import Any, NamedTuple, Protocol
 
 BLOCK_BYTES = 32 * 1024
@@ -29,6 +27,14 @@ class Block(NamedTuple):
 
     def then(self, more: "Block") -> "Block":
         return Block(self.keys + more.keys, self.packs + more.packs, self.sides + more.sides)
+
+    def sorted(self) -> "Block":
+        """By key alone, so that the entries of a key keep their order."""
+        if len(self.keys) < 2:
+            return self
+        keys, packs, sides = self
+        in_order = itemgetter(*sorted(range(len(keys)), key=keys.__getitem__))
+        return Block(list(in_order(keys)), list(in_order(packs)), sides and bytes(in_order(sides)))
 
 
 class Table(Protocol):
@@ -100,7 +106,7 @@ class Codec(ABC):
         return self.parse(chunk, (), packed=False)
 
     def size(self, block: Block) -> int:
-        return sum(map(len, block.keys)) + sum(self.weights(block.packs))
+        return len(b"".join(block.keys)) + sum(self.weights(block.packs))
 
     def exact(self, packs: list[Any]) -> list[Any]:
         """The packs in the form whose order is the order of SORT_VALUES."""
@@ -114,24 +120,26 @@ class Codec(ABC):
 def take_blocks(table: Table, codec: Codec) -> Iterator[Block]:
     """Empties a table into blocks of bounded weight, with heavy packs cut into several."""
     for number, entries in enumerate(table.take()):
+        weight = _weight(entries, codec)
         # Key ranges are cut between blocks, so even a small table must make several.
-        yield from _cut(entries, codec, least_count=1 if number else 32)
+        size = BLOCK_BYTES if number else min(BLOCK_BYTES, weight // 32 + 1)
+        yield from _cut(entries, weight, size, codec)
 
 
-def _cut(entries: Block, codec: Codec, least_count: int) -> Iterator[Block]:
-    keys, packs, _ = entries
-    ends = list(accumulate(map(add, map(len, keys), codec.weights(packs)), initial=0))
-    total = ends[-1] + ENTRY_BYTES * len(keys)
-    size = min(BLOCK_BYTES, total // least_count + 1)
-    most_entries = size // ENTRY_BYTES + 1
-    start = 0
-    while start < len(keys):
-        end = min(bisect_left(ends, ends[start] + size, start), start + most_entries, len(keys))
-        if ends[end] - ends[end - 1] <= PACK_BYTES:
-            yield entries.part(start, end)
-        else:
-            if end - 1 > start:
-                yield entries.part(start, end - 1)
-            for pack in codec.split(packs[end - 1], PACK_BYTES):
-                yield Block([keys[end - 1]], [pack])
-        start = end
+def _weight(entries: Block, codec: Codec) -> int:
+    return codec.size(entries) + ENTRY_BYTES * len(entries.keys)
+
+
+def _cut(entries: Block, weight: int, size: int, codec: Codec) -> Iterator[Block]:
+    """Cuts by count, which is quicker than by weight, and again where that was far out."""
+    count = len(entries.keys)
+    if count == 1 and weight > PACK_BYTES:
+        for pack in codec.split(entries.packs[0], PACK_BYTES):
+            yield Block(entries.keys[:], [pack])
+    elif count == 1 or weight <= 2 * size:
+        yield entries
+    else:
+        step = -(-count // (weight // size))
+        for start in range(0, count, step):
+            part = entries.part(start, start + step)
+            yield from _cut(part, _weight(part, codec), size, codec)

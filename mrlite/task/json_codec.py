@@ -100,7 +100,7 @@ def compact_batches(
                         field = try_encode(key, as_json, key_style) if is_list else b""
                     except TypeError:
                         field = b""
-                    if field and (110 not in field or field.find(b"null") < 0):
+                    if field and not (108 in field and 117 in field and field.find(b"null") >= 0):
                         keys.append(field[:-1])  # a copy, since orjson's result holds 4 KB
                         room -= len(field)
                     else:
@@ -117,7 +117,7 @@ def compact_batches(
                 else:
                     try:
                         field = try_encode(value, as_json, value_style) + b"\n"
-                        if 110 in field and kind is not str and field.find(b"null") >= 0:
+                        if kind is not str and 108 in field and 117 in field and field.find(b"null") >= 0:
                             field = b"null\n" if value is None else fastjson.encode(value)
                     except TypeError:
                         field = fastjson.encode(value)

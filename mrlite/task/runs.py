@@ -136,8 +136,13 @@ def merge(
         return partial(read_once, path, rekey)
 
     while len(sources) > fan_in:
-        groups = (sources[start : start + fan_in] for start in range(0, len(sources), fan_in))
-        sources = [spill(some) if len(some) > 1 else some[0] for some in groups]
+        merged, rest = [], list(sources)
+        # No more are rewritten than must be.
+        while len(rest) > 1 and (excess := len(merged) + len(rest) - fan_in) > 0:
+            count = min(fan_in, excess + 1)
+            merged.append(spill(rest[:count]))
+            del rest[:count]
+        sources = merged + rest
     return _merge([source() for source in sources])
 
 
@@ -182,17 +187,7 @@ def _merge(streams: list[Iterator[Block]]) -> Iterator[Block]:
                 keys += taken.keys
                 packs += taken.packs
                 sides += taken.sides
-        yield sorted_block(Block(keys, packs, sides))
+        yield Block(keys, packs, sides).sorted()
     for head in heads:
         yield head.block
         yield from head.stream
-
-
-def sorted_block(block: Block) -> Block:
-    keys, packs, sides = block
-    order = sorted(range(len(keys)), key=keys.__getitem__)
-    return Block(
-        [keys[i] for i in order],
-        [packs[i] for i in order],
-        sides and bytes([sides[i] for i in order]),
-    )

@@ -94,7 +94,7 @@ class SpilledValues(Sequence[Any]):
             return Block([sort_key(value) for value in values], block.packs)
 
         def spill(singles: list[Any]) -> runs.Source:
-            packs = runs.sorted_block(keyed(Block([], singles))).packs
+            packs = keyed(Block([], singles)).sorted().packs
             path = task.scratch_path()
             task.has_spilled(runs.append_blocks([Block([], packs)], path))
             return partial(runs.read_once, path, keyed)

@@ -64,10 +64,10 @@ class PackTable:
 
     def _add_to_groups(self, keys: list[Any], packs: list[bytes]) -> int:
         known = len(self._groups)
-        _fold(self._groups, keys, packs)
+        deque(map(iadd, map(self._groups.__getitem__, keys), packs), 0)
         new = len(self._groups) - known
         characters = sum(map(length_hint, islice(reversed(self._groups), new)))
-        return new * KEY_COST + characters * _KEY_CHARACTER_COST + sum(map(len, packs))
+        return new * KEY_COST + characters * _KEY_CHARACTER_COST + len(b"".join(packs))
 
     def _add_to_log(self, keys: list[Any], packs: list[bytes]) -> int:
         keys = self._finish_keys(keys)
@@ -86,15 +86,11 @@ class PackTable:
         if not log:
             keys, packs = list(groups), list(groups.values())
             groups.clear()
-            return _as_bytes(_ascending(self._finish_keys(keys), packs)) if keys else []
+            return _as_bytes(Block(self._finish_keys(keys), packs).sorted()) if keys else []
         if in_order:  # as a combiner's output is
             return (Block(*batch) for batch in _read(log))
         cuts = sorted(set(sorted(samples)[:: len(samples) // ranges + 1]))
         return map(_grouped, _deal(_read(log), cuts))
-
-
-def _fold(groups: "defaultdict[Any, bytearray]", keys: list[Any], packs: list[bytes]) -> None:
-    deque(map(iadd, map(groups.__getitem__, keys), packs), 0)
 
 
 def _drain(groups: "defaultdict[Any, bytearray]") -> Batch:
@@ -111,11 +107,6 @@ def _as_bytes(block: Block) -> Iterator[Block]:
         some = list(map(bytes, packs[:step]))
         del packs[:step]
         yield Block(keys[start : start + step], some)
-
-
-def _ascending(keys: list[bytes], packs: list[Any]) -> Block:
-    order = sorted(range(len(keys)), key=keys.__getitem__)
-    return Block([keys[i] for i in order], [packs[i] for i in order])
 
 
 def _read(log: "deque[tuple[bytes, bytes]]") -> Iterator[Batch]:
@@ -144,15 +135,23 @@ def _deal(batches: Iterable[Batch], cuts: list[bytes]) -> Iterator[list[bytes]]:
 
 def _grouped(pieces: list[bytes]) -> Block:
     """Empties the list. A range with a hot key can be large, so it is split a stretch at a time."""
-    groups: defaultdict[bytes, bytearray] = defaultdict(bytearray)
+    entries = Block([], [])
     pieces.reverse()
     while pieces:
         fields: list[bytes] = []
         while pieces and len(fields) < 4 * _RANGE_ENTRIES:
             fields += pieces.pop().split(_END)
-        keys, packs = fields[::2], fields[1::2]
-        # A key may have several entries, and joining a few would cost more than it saves.
-        if not (groups or pieces) and len(set(keys)) > 0.85 * len(keys):
-            return _ascending(keys, packs)
-        _fold(groups, keys, packs)
-    return _ascending(*_drain(groups))
+        keys, packs = _fewer(fields[::2], fields[1::2])
+        entries.keys.extend(keys)
+        entries.packs.extend(packs)
+    return entries.sorted()
+
+
+def _fewer(keys: list[bytes], packs: list[bytes]) -> tuple[Iterable[bytes], Iterable[bytes]]:
+    """One entry for each key, unless so few repeat that joining would cost more than it saves."""
+    sample = keys[: len(keys) // 4 + 1]
+    if len(set(sample)) > 0.96 * len(sample):
+        return keys, packs
+    groups: defaultdict[bytes, list[bytes]] = defaultdict(list)
+    deque(map(list.append, map(groups.__getitem__, keys), packs), 0)
+    return groups, map(b"".join, groups.values())
