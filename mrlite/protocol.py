@@ -8,9 +8,10 @@ import json
 import pickle
 import sys
 from codecs import escape_decode, unicode_escape_encode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import partialmethod
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from mrlite.errors import UsageError
@@ -66,11 +67,30 @@ class ReprFormat:
         return parse_literals(list(map(bytes.decode, fields)))
 
 
+class _Pickler(pickle.Pickler):
+    # The base class's own makes an AttributeError for each value, which doubles the cost.
+    __getattribute__ = object.__getattribute__
+
+
 class PickleFormat:
     """Pickles, escaped to fit on a line. Reading one runs code, so read only your own."""
 
     def dumps(self, value: Any) -> bytes:
         return self.escape(pickle.dumps(value, 4))
+
+    def batch_dumps(self) -> Callable[[Any], bytes]:
+        """A quicker ``dumps``. After a large value it is slower, so take one for each batch."""
+        written: list[bytes] = []
+        pickler = _Pickler(SimpleNamespace(write=written.append), 4)
+        dump, forget, escape = pickler.dump, pickler.clear_memo, self.escape
+
+        def dumps(value: Any) -> bytes:
+            written.clear()
+            forget()
+            dump(value)
+            return escape(b"".join(written))
+
+        return dumps
 
     def loads(self, field: bytes) -> Any:
         return self.loads_each([field])[0]
@@ -204,7 +224,9 @@ class BytesProtocol:
         return key, value if tab else None
 
     def write(self, key: bytes | None, value: bytes | None) -> bytes:
-        return b"\t".join([part for part in (key, value) if part is not None])
+        if key is None or value is None:
+            return b"".join([part for part in (key, value) if part is not None])
+        return b"\t".join((key, value))
 
 
 class BytesValueProtocol:

@@ -132,7 +132,8 @@ def _expand(path: str) -> Iterator[InputFile | str]:
         elif name.startswith(_DESCRIPTORS) or not stat.S_ISREG(os.stat(name).st_mode):
             yield name
         else:
-            yield _regular_file(name)
+            directory, base = os.path.split(name)
+            yield _regular_file(name, os.path.join(_absolute(directory), base))
 
 
 def matches(pattern: str) -> list[str]:
@@ -187,22 +188,24 @@ def _walk(directory: str, ancestors: frozenset[str]) -> Iterator[InputFile]:
     if real in ancestors:
         return
     with reporting(PathError, f"cannot list {directory}"):
-        names = sorted(name for name in os.listdir(directory) if not name.startswith(HIDDEN))
-    for name in names:
-        path = os.path.join(directory, name)
-        if os.path.isdir(path):
-            yield from _walk(path, ancestors | {real})
+        entries = [entry for entry in os.scandir(directory) if not entry.name.startswith(HIDDEN)]
+    prefix = os.path.join(_absolute(directory), "")
+    for entry in sorted(entries, key=lambda entry: entry.name):
+        if not entry.is_file(follow_symlinks=False) and os.path.isdir(entry.path):
+            yield from _walk(entry.path, ancestors | {real})
         else:
-            yield _regular_file(path)
+            yield _regular_file(entry.path, prefix + entry.name)
 
 
-def _regular_file(name: str) -> InputFile:
+def _regular_file(name: str, path: str) -> InputFile:
     with reporting(PathError, f"cannot read input {name}"):
         status = os.stat(name)
         if not stat.S_ISREG(status.st_mode):
             raise PathError(f"input {name} is not a regular file; name it by itself or move it")
         os.close(os.open(name, os.O_RDONLY))
-    directory, base = os.path.split(name)
+    return InputFile(path, name, status.st_size)
+
+
+def _absolute(directory: str) -> str:
     # abspath() would cancel "link/.." as text, which leads somewhere else.
-    directory = os.path.realpath(directory) if ".." in directory else os.path.abspath(directory)
-    return InputFile(os.path.join(directory, base), name, status.st_size)
+    return os.path.realpath(directory) if ".." in directory else os.path.abspath(directory)

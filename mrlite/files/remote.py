@@ -10,6 +10,7 @@ from mrlite.errors import MrliteError, PathError
 
 _URL = re.compile(r"(?!file://)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _READ_AHEAD = 8 << 20  # s3fs's own 50 MB would not fit a small --task-memory
+_LOCAL_BUFFER = 8 << 10  # blocks bypass it, and a larger one doubles the cost of a small file
 
 # An engine with its own way to storage adds a function here that does what connect() does, or
 # gives None for a URL that it cannot reach.
@@ -63,7 +64,7 @@ def files_under(filesystem: Any, directory: str) -> dict[str, int]:
 def open_binary(path: str) -> BinaryIO:
     """Open a local file or a URL for reading."""
     if not is_url(path):
-        return open(path, "rb")
+        return open(path, "rb", _LOCAL_BUFFER)
     filesystem, inner = connect(path)
     return cast(BinaryIO, filesystem.open(inner, "rb", block_size=_READ_AHEAD))
 

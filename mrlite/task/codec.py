@@ -56,10 +56,13 @@ class LiveTable(Protocol):
 
     pays_off: bool  # False once keys turn out to be too many, so that a Table would be quicker
 
+    @property
+    def records(self) -> int: ...
+
     def fill(self, pairs: Iterator[Any]) -> bool: ...
 
-    def take(self) -> tuple[list[Any], list[list[Any]]]:
-        """Empties the table into its decoded keys and the values of each."""
+    def take(self) -> tuple[list[Any], list[Any]]:
+        """Empties the table into its decoded keys and, for each, an iterable of its values."""
 
 
 class BadLine(Exception):

@@ -117,7 +117,12 @@ def compact_batches(
                 else:
                     try:
                         field = try_encode(value, as_json, value_style) + b"\n"
-                        if kind is not str and 108 in field and 117 in field and field.find(b"null") >= 0:
+                        if (
+                            kind is not str
+                            and 108 in field
+                            and 117 in field
+                            and field.find(b"null") >= 0
+                        ):
                             field = b"null\n" if value is None else fastjson.encode(value)
                     except TypeError:
                         field = fastjson.encode(value)

@@ -135,14 +135,14 @@ class FieldCodec(LineCodec):
         from mrlite.task import keys
 
         self._format = format
-        self._compound_key: Callable[[Any], bytes] = (
-            (lambda key: protocol.PickleFormat.escape(keys.pickle_key(key)))
-            if isinstance(format, protocol.PickleFormat)
-            else (lambda key: keys.repr_key(key).encode())
-        )
+        self._compound_key: Callable[[Any], bytes] = lambda key: keys.repr_key(key).encode()
+        self._new_dumps: Callable[[], Callable[[Any], bytes]] = lambda: format.dumps
+        if isinstance(format, protocol.PickleFormat):
+            self._compound_key = lambda key: format.escape(keys.pickle_key(key))
+            self._new_dumps = format.batch_dumps
 
     def encode(self, pairs: Iterator[Any], size: int) -> Iterator[Batch]:
-        dumps = self._format.dumps
+        dumps = self._new_dumps()
         keys, packs, room = [], [], size
         for pair in pairs:
             key, value = pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair)
@@ -160,7 +160,7 @@ class FieldCodec(LineCodec):
             room -= length_hint(head, 8) + len(text)
             if room < 0:
                 yield keys, packs
-                keys, packs, room = [], [], size
+                keys, packs, room, dumps = [], [], size, self._new_dumps()
         if keys:
             yield keys, packs
 

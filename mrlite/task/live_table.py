@@ -1,7 +1,7 @@
 """The table in front of a combiner under JSON, whose values stay decoded."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 from mrlite.task import fastjson
@@ -24,10 +24,11 @@ class JSONLiveTable:
 
     def fill(self, pairs: Iterator[Any]) -> bool:
         self._room, self._next_review = self._memory, CACHED_KEYS
+        self._holds_counts = True
         rest = self._count_ones(pairs)
-        self._holds_counts = isinstance(rest, bool)
         if isinstance(rest, bool):
             return rest
+        self._holds_counts = False
         for key, count in self._values.items():
             self._values[key] = [1] * count
         return self._collect(chain(rest, pairs))
@@ -49,7 +50,7 @@ class JSONLiveTable:
                     counts[key] += 1
                 except KeyError:
                     counts[key] = 1
-                    if self._is_full_with(key, sum):
+                    if self._is_full_with(key):
                         return True
             if pair is counts:
                 return False
@@ -81,7 +82,7 @@ class JSONLiveTable:
                     if type(token) is bytes:
                         token = token[:-1] + token[-1:]  # orjson's result holds 4 KB, however short
                     table[token] = [value]
-                    if self._is_full_with(token, _total_length):
+                    if self._is_full_with(token):
                         return True
                 if self._room < 0:
                     return True
@@ -90,27 +91,28 @@ class JSONLiveTable:
             self._room -= self._stretch * _VALUE_COST
         return True
 
-    def _is_full_with(self, new_key: Any, count_records: Any) -> bool:
+    def _is_full_with(self, new_key: Any) -> bool:
         self._room -= KEY_COST if type(new_key) is int else KEY_COST + 4 * len(new_key)
         keys = len(self._values)
         if keys == self._next_review:
             self._next_review *= 2
             # Even a few early repeats show that the keys are drawn from no great number.
             least = keys * min(1.5, 1 + keys / _FAIR_SPREAD)
-            self.pays_off = count_records(self._values.values()) > least
+            self.pays_off = self.records > least
         return self._room < 0 or not self.pays_off
 
-    def take(self) -> tuple[list[Any], list[list[Any]]]:
+    @property
+    def records(self) -> int:
+        held = self._values.values()
+        return sum(held if self._holds_counts else map(len, held))
+
+    def take(self) -> tuple[list[Any], list[Any]]:
         keys, groups = list(self._values), list(self._values.values())
         self._values.clear()
         if self._holds_counts:
-            return keys, [[1] * count for count in groups]
+            return keys, list(map(repeat, repeat(1), groups))
         encoded = [key for key in keys if type(key) is bytes]
         if encoded:
             decoded = iter(fastjson.decode(b"[%s]" % b",".join(encoded)))
             keys = [next(decoded) if type(key) is bytes else key for key in keys]
         return keys, groups
-
-
-def _total_length(lists: Any) -> int:
-    return sum(map(len, lists))

@@ -149,8 +149,8 @@ def _combined(
 
 def _combine_live(combiner: ReduceWork, table: LiveTable, task: Task) -> Iterator[Any]:
     assert combiner.reducer
+    task.stats.combiner_in += table.records
     keys, lists = table.take()
-    task.stats.combiner_in += sum(map(len, lists))
     return combiner.reducer(groups.arguments(iter([groups.Groups(keys, [lists])]), combiner, task))
 
 

@@ -107,7 +107,7 @@ def line_writer(write: Write, *, final: bool, shuffled: bool = False) -> Write:
     tab = {protocol.TextProtocol: "\t", protocol.BytesProtocol: b"\t"}.get(type(owner))
 
     # A step with no mapper shuffles a user's protocol as the step before it was spelled.
-    sorts_dicts = shuffled or (owner is None and not final)
+    sorts_dicts = not tab and (shuffled or (owner is None and not final))
 
     def checked(key: Any, value: Any) -> bytes:
         try:

@@ -56,7 +56,7 @@ class PackTable:
                 room -= self._add_to_log(keys, packs)
             else:
                 room -= self._add_to_groups(keys, packs)
-                if len(self._groups) >= CACHED_KEYS and self.records <= 1.5 * len(self._groups):
+                if len(self._groups) >= CACHED_KEYS and self.records <= 2.5 * len(self._groups):
                     room = self._memory - self._add_to_log(*_drain(self._groups))
             if room < 0:
                 return True
