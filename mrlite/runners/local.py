@@ -96,15 +96,13 @@ class Pool:
         if (position := next(free, None)) is None:
             return False
         spec, directory = waiting.pop(position), self._workspace.task_directory()
+        request = worker.Request(None, spec, directory, is_last=not program.reuses_workers)
         idle = (each for each in self._workers if each not in busy)
-        chosen = self._home(spec) or next(idle, None) or self._start(program, spec, directory)
-        pickled = None
-        if chosen.program is not program:
-            if not self._pickled or self._pickled[0] is not program:
-                self._pickled = program, program.dumps()
-            chosen.program, pickled = self._pickled
+        if chosen := self._home(spec) or next(idle, None):
+            self._send(chosen, program, request)
+        else:
+            chosen = self._start(program, request)
         busy[chosen] = spec, directory
-        chosen.send(worker.Request(pickled, spec, directory, is_last=not program.reuses_workers))
         if program.reuses_workers and isinstance(spec.body, MapBody):
             self._homes[spec.body.identity] = chosen
         return True
@@ -112,18 +110,25 @@ class Pool:
     def _home(self, spec: TaskSpec) -> Worker | None:
         return self._homes.get(spec.body.identity) if isinstance(spec.body, MapBody) else None
 
-    def _start(self, program: Program, spec: TaskSpec, directory: str) -> Worker:
+    def _start(self, program: Program, request: worker.Request) -> Worker:
         if _may_fork(self._workspace.options):
             # Finding them touches every object, so it is done once for all of a program's stages.
             if not self._files or self._files[0] is not program:
                 self._files = program, worker.open_files()
-            started = Worker.fork(program, self._workers, self._files[1])
+            self._workers.append(Worker.fork(program, request, self._workers, self._files[1]))
         else:
-            if program.reuses_workers:  # it outlives its first task's directory
-                directory = self._workspace.task_directory()
-            started = Worker.spawn(self._workspace, directory, spec.variables(directory))
-        self._workers.append(started)
-        return started
+            # One that is used again outlives its first task's directory.
+            home = request.directory if request.is_last else self._workspace.task_directory()
+            self._workers.append(Worker.spawn(self._workspace, home, request.spec.variables(home)))
+            self._send(self._workers[-1], program, request)
+        return self._workers[-1]
+
+    def _send(self, to: Worker, program: Program, request: worker.Request) -> None:
+        if to.program is not program:
+            if not self._pickled or self._pickled[0] is not program:
+                self._pickled = program, program.dumps()
+            to.program, request = program, request._replace(program=self._pickled[1])
+        to.send(request)
 
     def _hear(self, source: Worker, spec: TaskSpec) -> TaskResult | None:
         """Passes on a worker's events, and gives its result if that has come."""

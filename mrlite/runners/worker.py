@@ -47,7 +47,9 @@ def die_with_group() -> NoReturn:
     os._exit(1)
 
 
-def serve(requests: int, replies: int, program: Program | None) -> None:
+def serve(
+    requests: int, replies: int, program: Program | None, first: Request | None = None
+) -> None:
     inbox: SimpleQueue[Request | None] = SimpleQueue()
     one_at_a_time = threading.Lock()
 
@@ -68,6 +70,8 @@ def serve(requests: int, replies: int, program: Program | None) -> None:
             except OSError:
                 die_with_group()
 
+    if first:
+        inbox.put(first)
     threading.Thread(target=listen, daemon=True).start()
     while request := inbox.get():
         try:

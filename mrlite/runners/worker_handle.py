@@ -32,8 +32,10 @@ class Worker:
         self._code: int | None = None
 
     @classmethod
-    def fork(cls, program: Program, siblings: Sequence["Worker"], files: list[Any]) -> "Worker":
-        """``files`` are those that this process has open."""
+    def fork(
+        cls, program: Program, first: worker.Request, siblings: Sequence["Worker"], files: list[Any]
+    ) -> "Worker":
+        """It starts on the ``first`` request. ``files`` are those that this process has open."""
         worker.flush([sys.stdout, sys.stderr, *files])  # or the child would write it all again
         requests_in, requests_out = os.pipe()
         replies_in, replies_out = os.pipe()
@@ -45,7 +47,7 @@ class Worker:
                 os.close(replies_in)
                 for sibling in siblings:
                     sibling._close_pipes()
-                worker.serve(requests_in, replies_out, program)
+                worker.serve(requests_in, replies_out, program, first)
 
             worker.run_forked(work, files)
         os.close(requests_in)
