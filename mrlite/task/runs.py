@@ -136,7 +136,8 @@ def merge(
         return partial(read_once, path, rekey)
 
     while len(sources) > fan_in:
-        merged, rest = [], list(sources)
+        merged: list[Source] = []
+        rest = list(sources)
         # No more are rewritten than must be.
         while len(rest) > 1 and (excess := len(merged) + len(rest) - fan_in) > 0:
             count = min(fan_in, excess + 1)
