@@ -108,7 +108,11 @@ class MRJob(JobSettings, lint.DroppedNames):
             self._mrlite_report(f"counter:{group},{counter},{amount:d}")
 
     def set_status(self, msg: Any) -> None:
-        self._mrlite_report("status:" + " ".join(_text(msg).splitlines()))
+        line = " ".join(_text(msg).splitlines())
+        if self._mrlite_role:
+            self._mrlite_role.task.set_status(line.encode(errors="backslashreplace").decode())
+        else:
+            self._mrlite_report(f"status:{line}")
 
     def _mrlite_report(self, text: str) -> None:
         self.stderr.write(f"reporter:{text}\n".encode(errors="backslashreplace"))

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import length_hint
 from typing import Any, BinaryIO, NamedTuple
@@ -12,6 +13,7 @@ from mrlite.events import BadRecord, Counters, Listener, Log, Status, TaskStats
 from mrlite.files.lines import ReadOptions
 
 BAD_RECORDS_COUNTER = ("mrlite", "bad records")
+_STATUSES_A_SECOND = 100
 _REPORTER_LINE = rb"(?m)^reporter:(?:counter:([^,\n]*),([^,\n]*),(-?\d+)|status:(.*?))\r?\n"
 
 
@@ -73,10 +75,26 @@ class Task:
         self._scratch_dir = scratch_dir
         self._scratch_files = 0
         self._bad_records = 0
+        self._held_status: str | None = None
+        self._status_second = self._statuses_left = 0
 
     def count(self, group: str, name: str, amount: int) -> None:
         amounts = self.counters.setdefault(group, {})
         amounts[name] = amounts.get(name, 0) + amount
+
+    def set_status(self, text: str) -> None:
+        """A status for each record would cost more than the record, so a flood is thinned."""
+        self._held_status = text
+        if (second := int(time.monotonic())) != self._status_second:
+            self._status_second, self._statuses_left = second, _STATUSES_A_SECOND
+        if self._statuses_left:
+            self._statuses_left -= 1
+            self.send_status()
+
+    def send_status(self) -> None:
+        if self._held_status is not None:
+            text, self._held_status = self._held_status, None
+            self.emit(Status(text))
 
     def has_read(self, size: int) -> None:
         self.stats.bytes_in += size

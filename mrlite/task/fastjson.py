@@ -22,7 +22,7 @@ def _standard_encoder(*, sort_keys: bool = False, comma: str = ",") -> Callable[
     return lambda value: ("".join(parts(value, 0)) + "\n").encode()
 
 
-_standard = _standard_encoder()
+standard = _standard_encoder()  # like ``encode``, without orjson
 _standard_lines = _standard_encoder(comma="\n")
 _standard_sorted = _standard_encoder(sort_keys=True)
 _scan = json.JSONDecoder().decode
@@ -39,7 +39,7 @@ except ImportError:  # a cluster node, with nothing but Python
 
     def encode(value: Any) -> bytes:
         """A value's compact form, and a newline."""
-        return _standard(value)
+        return standard(value)
 
     FIELD, LINE, KEY = range(3)
 
@@ -47,8 +47,8 @@ except ImportError:  # a cluster node, with nothing but Python
         """Like ``encode`` (LINE) or ``encode_key`` (KEY); a FIELD has no newline. It may refuse a
         value with TypeError, and a result that has ``null`` in it may be wrong."""
         if style == FIELD:
-            return _standard(value)[:-1]
-        return encode_key(value) if style == KEY else _standard(value)
+            return standard(value)[:-1]
+        return encode_key(value) if style == KEY else standard(value)
 
     def encode_scalars(scalars: list[Any]) -> list[bytes]:
         """What ``encode`` gives for each of some strings, numbers or None."""
@@ -60,7 +60,7 @@ except ImportError:  # a cluster node, with nothing but Python
 
     def encode_key(key: Any) -> bytes:
         """Like ``encode``, but equal for all keys that decode to the same thing."""
-        text = _standard(key)
+        text = standard(key)
         return text if text.find(b"{") < 0 else _standard_sorted(_scan(text.decode()))
 
     def decode(text: bytes) -> Any:
@@ -101,10 +101,10 @@ else:
         try:
             text = _dumps(value, as_json, LINE)
         except TypeError:  # a huge integer, a surrogate, a dict key that is no string
-            return _standard(value)
+            return standard(value)
         # A null may have been NaN or an infinity.
         if _N in text and value is not None and text.find(b"null") >= 0:
-            return _standard(value)
+            return standard(value)
         return text
 
     def encode_key(key: Any) -> bytes:
@@ -114,7 +114,7 @@ else:
                 return text
         except TypeError:
             pass
-        plain = _scan(_standard(key).decode())
+        plain = _scan(standard(key).decode())
         try:
             text = _dumps(plain, None, KEY)
         except TypeError:

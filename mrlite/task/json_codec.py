@@ -15,6 +15,7 @@ from mrlite.task.table import Batch
 
 _RECORD_BYTES = 32  # what a record of numbers and short strings counts for, unweighed
 _LONG = 100
+_OWN_TEXT = frozenset([tuple, list, dict, float, bool])  # never written like a key's stand-in
 
 
 class JSONCodec(FieldCodec):
@@ -75,6 +76,7 @@ def compact_batches(
     """Stand-ins for keys, and a line for each value. With no ``other_key``, the keys are of no use.
 
     This loop is most of what mrlite adds to a record, so the usual cases make no Python call.
+    It looks for "null" only after finding its l and u, which takes half the time.
     Small scalars can neither change nor be refused, so they wait to be encoded together.
     """
     try_encode, value_style = fastjson.try_encode, fastjson.FIELD
@@ -96,8 +98,7 @@ def compact_batches(
                     keys.append(key)
                 elif other_key:
                     try:
-                        is_list = kind is tuple or kind is list
-                        field = try_encode(key, as_json, key_style) if is_list else b""
+                        field = try_encode(key, as_json, key_style) if kind in _OWN_TEXT else b""
                     except TypeError:
                         field = b""
                     if field and not (108 in field and 117 in field and field.find(b"null") >= 0):
@@ -123,9 +124,9 @@ def compact_batches(
                             and 117 in field
                             and field.find(b"null") >= 0
                         ):
-                            field = b"null\n" if value is None else fastjson.encode(value)
+                            field = b"null\n" if value is None else fastjson.standard(value)
                     except TypeError:
-                        field = fastjson.encode(value)
+                        field = fastjson.standard(value)
                     values.append(field)
                     room -= len(field)
             except UNWRITABLE as error:

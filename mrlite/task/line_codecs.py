@@ -91,7 +91,8 @@ class LineCodec(Codec):
         return map(len, packs)
 
     def count(self, packs: list[bytes]) -> int:
-        return b"".join(packs).count(b"\n")
+        text = b"".join(packs)
+        return len(text) - len(text.replace(b"\n", b""))  # count() looks at one byte at a time
 
     def sort_each(self, packs: list[bytes]) -> list[bytes]:
         # The empty piece after the last line end sorts first, and is dropped.

@@ -62,6 +62,7 @@ def running(task: Task, title: str) -> Iterator[None]:
         gc.set_threshold(*thresholds)
         sys.stdout, sys.stderr = streams
         text.flush()
+        task.send_status()
 
 
 class BrokenStdout(MrliteError):

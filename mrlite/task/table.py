@@ -102,10 +102,10 @@ def _drain(groups: "defaultdict[Any, bytearray]") -> Batch:
 def _as_bytes(block: Block) -> Iterator[Block]:
     """A few at a time, so that each copy takes the memory of the last rather than new pages."""
     keys, packs, _ = block
-    step = len(keys) * 32 * _BATCH_BYTES // sum(map(len, packs)) + 1
+    step = len(keys) * 8 * _BATCH_BYTES // sum(map(len, packs)) + 1
     for start in range(0, len(keys), step):
-        some = list(map(bytes, packs[:step]))
-        del packs[:step]
+        some = list(map(bytes, packs[start : start + step]))
+        packs[start : start + step] = [None] * len(some)
         yield Block(keys[start : start + step], some)
 
 

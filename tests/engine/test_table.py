@@ -1,7 +1,9 @@
 """The mapper's table, whose keys wait to be encoded, against a plain dict of lists."""
 
 import enum
+import pickle
 import random
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -9,8 +11,9 @@ import pytest
 from mrlite.errors import YieldError
 from mrlite.protocol import JSONProtocol, PickleProtocol, ReprProtocol
 from mrlite.task import table
-from mrlite.task.codec import take_blocks
+from mrlite.task.codec import BLOCK_BYTES, PACK_BYTES, take_blocks
 from mrlite.task.protocols import codec_for
+from tests.engine.strategies import canonical
 
 
 class Name(str):
@@ -96,3 +99,48 @@ def test_long_keys_and_values_count_against_the_budget(protocol, shape, in_key):
     held = codec_of(protocol).table(2**20)
     assert held.fill((text, 1) if in_key else (1, text) for text in texts)
     assert held.records * 10_000 < 1.1 * 2**20
+
+
+def test_floats_booleans_and_dicts_are_keys_of_their_own():
+    alike = [
+        [1e16, np.float64(1e16)],
+        [1e-7, np.float64(1e-7)],
+        [0.0],
+        [-0.0],
+        [0],
+        [False, np.False_],
+        [float("nan"), -float("nan")],
+        [float("inf")],
+        [None],
+        [{"a": 1, "é": 2}, {"é": 2, "a": 1}, Counter({"é": 2, "a": 1})],
+        [{"1": None}, {1: None}],
+    ]
+    codec = codec_of(JSONProtocol)
+    held = codec.table(2**30)
+    held.fill((key, number) for number, keys in enumerate(alike) for key in keys)
+    found = [entry for block in take_blocks(held, codec) for entry in zip(*block[:2], strict=True)]
+    assert found == sorted(
+        (canonical(keys[0]).encode(), b"%d\n" % number * len(keys))
+        for number, keys in enumerate(alike)
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_blocks_are_bounded_however_uneven_the_keys(seed):
+    rng = random.Random(seed)
+    pairs = [(int(rng.paretovariate(0.2)) % 10**9, "x" * rng.randrange(300)) for _ in range(20_000)]
+    codec = codec_of(JSONProtocol)
+    held = codec.table(2**30)
+    held.fill(iter(pairs))
+    blocks = list(take_blocks(held, codec))
+    assert max(map(codec.size, blocks)) < max(2 * BLOCK_BYTES, PACK_BYTES) + 400
+    assert sum(codec.count(block.packs) for block in blocks) == len(pairs)
+
+
+def test_pickles_made_in_a_batch_are_those_made_alone():
+    shared = ["shared"]
+    values = [1, shared, (shared, shared), shared, Level.LOW, Name("n"), {"a": {1, 2}}, None]
+    values += ["x" * 200_000, [b"y" * 70_000, bytearray(70_000)], list(map(str, range(30_000)))]
+    dumps = PickleProtocol.FORMAT.batch_dumps()
+    for value in values * 2:
+        assert dumps(value) == pickle.dumps(value, 4).decode("latin-1").encode("unicode_escape")

@@ -66,6 +66,14 @@ def test_users_text_cannot_drive_the_terminal(tmp_path):
     assert "\x1b" not in said and "\x07" not in said
 
 
+def test_a_flood_of_statuses_is_thinned_but_keeps_its_start_and_end(tmp_path, runner):
+    line = "!for n in range(50_000): self.set_status(f'at {n}')"
+    said = run_script(*histogram(tmp_path, line), "-v", *runner, cwd=tmp_path).stderr.decode()
+    shown = list(map(int, re.findall(r"Status: at (\d+)", said)))
+    assert shown[:100] == list(range(100)) and shown[-1] == 49_999
+    assert shown == sorted(set(shown)) and len(shown) < 10_000
+
+
 def test_task_mode_loads_no_display_and_a_short_run_nothing_heavy(tmp_path):
     def loaded(*args):
         done = run_script("-X", "importtime", *histogram(tmp_path), *args, cwd=tmp_path)
