@@ -34,6 +34,10 @@ class Contender(NamedTuple):
     command: Sequence[object] | str
     has_output: bool = True
     time_limit: float = 120
+    is_repeated: bool = False
+
+    def repeated(self) -> "Contender":
+        return self._replace(is_repeated=True)
 
 
 class Timing(NamedTuple):
@@ -71,19 +75,18 @@ def compare(
     *,
     repeats: int = 3,
     digest: Callable[[Iterable[bytes]], object] = any_order,
-    repeat_long_runs: bool = False,
     seconds_each: float = 10,
 ) -> dict[str, Timing]:
     """Runs the contenders in turn, round after round. Raises if two outputs differ.
 
-    One whose run takes over half of ``seconds_each`` is not run again, unless ``repeat_long_runs``.
+    One whose run takes over half of ``seconds_each`` is not run again, unless it is ``repeated``.
     """
     timings: dict[str, Timing] = {}
     digests: dict[str, object] = {}
     for _ in range(repeats):
         for contender in contenders:
             earlier = timings.get(contender.name)
-            is_long = earlier and 2 * earlier.wall > seconds_each and not repeat_long_runs
+            is_long = earlier and 2 * earlier.wall > seconds_each and not contender.is_repeated
             if earlier and (earlier.failure or is_long):
                 continue
             with tempfile.TemporaryDirectory(prefix="mrlite-bench-") as scratch:

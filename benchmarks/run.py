@@ -30,11 +30,14 @@ def shapes(options: argparse.Namespace) -> None:
             if options.only and name not in options.only:
                 continue
             path = on.source(name, options.size)
-            racers = [on.mrlite(name, path, *LOCAL), on.mrjob(name, path, *LOCAL)]
+            racers = [on.mrlite(name, path, *LOCAL).repeated(), on.mrjob(name, path, *LOCAL)]
             # Protocols are mrjob's and ours alone; the other peers have no such thing.
             if workload.protocol == "JSON":
-                racers += [on.peer("spark", "on_spark.py", name, path), on.by_hand(name, path)]
-                racers += [on.peer("dask", "on_dask.py", name, path), on.limit(name, path)]
+                racers[1:1] = [
+                    on.peer(peer, f"on_{peer}.py", name, path).repeated()
+                    for peer in ("dask", "spark")
+                ]
+                racers += [on.by_hand(name, path), on.limit(name, path)]
             t = compare(
                 racers[:1] if options.alone else racers, repeats=options.repeats, seconds_each=8
             )
@@ -72,7 +75,7 @@ def targets(options: argparse.Namespace) -> None:
 
     def against_mrjob(what: str, target: str, name: str, path: object, *switches: str) -> list:
         theirs = on.mrjob(name, path, *switches)
-        t = compare([on.mrlite(name, path, *switches), theirs], seconds_each=20)
+        t = compare([on.mrlite(name, path, *switches).repeated(), theirs], seconds_each=20)
         return pair(what, target, t["mrlite"], t["mrjob"])
 
     def rows() -> Iterator[list]:
@@ -89,7 +92,7 @@ def targets(options: argparse.Namespace) -> None:
         tagged = [*MRJOB, on.PEERS / "tagged_join.py", *sorted(shop.iterdir()), "--no-conf", *LOCAL]
         t = compare(
             [
-                Contender("MultiGroupBy", [*job, *named]),
+                Contender("MultiGroupBy", [*job, *named]).repeated(),
                 Contender("our three steps", [*job, *named, "--plan=three-steps"]),
                 Contender("mrjob's tagged join", tagged),
                 on.peer("PySpark's cogroup", "spark_cogroup.py", shop),
@@ -139,6 +142,7 @@ def scaling(options: argparse.Namespace) -> None:
         for name in ("word count", "tuple values", "distinct tuple keys", "one hot key"):
             small, large = (on.source(name, options.size * n) for n in (1, 10))
             cores = [on.mrlite(name, small, "-rlocal", f"--num-cores={n}", label=n) for n in "12"]
+            cores = [each.repeated() for each in cores]
             cores += [on.mrlite(name, small, "-rlocal", "--num-cores=64", label="64")]
             t = compare(cores, repeats=options.repeats, seconds_each=4)
             # By turns, so that a drift in the machine's speed meets both sizes.
@@ -146,8 +150,8 @@ def scaling(options: argparse.Namespace) -> None:
                 on.mrlite(name, path, *LOCAL, "--task-memory=64M", label=path.name)
                 for path in (small, large)
             ]
-            unequal = [each._replace(has_output=False) for each in tight]
-            before, after = compare(unequal, repeats=2, repeat_long_runs=True).values()
+            unequal = [each._replace(has_output=False).repeated() for each in tight]
+            before, after = compare(unequal, repeats=2).values()
             growth = [before, after, ratio(after, before), megabytes(after.largest_process)]
             yield [name, t["1"], t["2"], ratio(t["1"], t["2"]), t["64"], *growth]
 
