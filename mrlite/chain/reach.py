@@ -1,7 +1,6 @@
 """What a job's function can reach, judged from its code. Doubt gives the safe answer."""
 
 import dis
-import inspect
 import re
 import sys
 from argparse import Namespace
@@ -31,12 +30,12 @@ _CHANGES = re.compile(r"(STORE|DELETE)_(SUBSCR|SLICE)|INPLACE_\w+|BINARY_OP .+=$
 def reads_environment(function: Function | None, owner: type) -> bool:
     """Whether it may, itself or through helpers, decorators and the methods of ``owner``."""
     plain = getattr(function, "__func__", function)
-    return _reaches_environment(plain, owner) if inspect.isfunction(plain) else plain is not None
+    return _reaches_environment(plain, owner) if type(plain) is FunctionType else plain is not None
 
 
 @lru_cache(maxsize=256)
 def _reaches_environment(start: Function, owner: type) -> bool:
-    functions = filter(inspect.isfunction, _reach([start], owner.__mro__))
+    functions = (each for each in _reach([start], owner.__mro__) if type(each) is FunctionType)
     return any(_ENVIRONMENT & {*_names(each.__code__), each.__name__} for each in functions)
 
 
@@ -44,12 +43,12 @@ def is_stateless(mapper: Function, job: Any) -> bool:
     """Whether what it makes of a record surely depends neither on earlier ones nor on the file."""
     methods = list(lint.code_objects(type(job)))
     own: list[Any] = [
-        each for each in lint.own_attributes(type(job)).values() if inspect.isfunction(each)
+        each for each in lint.own_attributes(type(job)).values() if type(each) is FunctionType
     ]
     if any(reads_environment(each, type(job)) for each in [mapper, *own]):
         return False
     found = list(_reach([mapper], [job, job.options, *type(job).__mro__]))
-    codes = [each.__code__ for each in found if inspect.isfunction(each) and not _is_known(each)]
+    codes = [each.__code__ for each in found if type(each) is FunctionType and not _is_known(each)]
     names = set().union(*map(_names, codes))
     # A task's instance may be given attributes that this one lacks.
     stored = {step.argval for step in _steps(methods) if _STORES.match(step.opname)}
@@ -103,7 +102,7 @@ def _reach(starts: Iterable[Any], homes: Iterable[Any]) -> Iterator[Any]:
             waiting.append(each.func)
         elif isinstance(each, property):
             waiting.append(each.fget)
-        elif inspect.isfunction(each) and not str(each.__module__).startswith("mrlite."):
+        elif type(each) is FunctionType and not str(each.__module__).startswith("mrlite."):
             waiting += () if _is_known(each) else _named_by(each, homes)
 
 
@@ -115,15 +114,16 @@ def _named_by(function: FunctionType, homes: list[Any]) -> list[Any]:
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # it is not yet filled
             found.append(cell.cell_contents)
-    others = [each for each in found if inspect.ismodule(each) or inspect.isclass(each)]
+    others = [each for each in found if isinstance(each, (ModuleType, type))]
     others = [each for each in others if not _is_known(each)]
     return found + [resolved(vars(home).get(name)) for home in [*homes, *others] for name in names]
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
     yield code
-    for inner in filter(inspect.iscode, code.co_consts):
-        yield from _nested(inner)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _nested(inner)
 
 
 def _names(code: CodeType) -> set[str]:

@@ -1,12 +1,11 @@
 """Calling a job's functions: one for each record or key, between an init and a final."""
 
 import dis
-import inspect
 from collections.abc import Callable, Generator, Iterable, Iterator
 from copy import deepcopy
 from functools import lru_cache
 from itertools import chain, starmap
-from types import CodeType
+from types import AsyncGeneratorType, CodeType, CoroutineType
 from typing import Any, cast
 
 from mrlite.errors import YieldError
@@ -15,6 +14,7 @@ from mrlite.task.pairs import checked, show
 from mrlite.task.work import Transform
 
 Function = Callable[..., Any]
+_GENERATOR_FLAG = 0x20  # inspect.CO_GENERATOR, without the cost of that import
 
 
 def name_of(function: Function) -> str:
@@ -78,7 +78,7 @@ def forgiving(
 
 def may_yield(function: Function) -> bool:
     code = getattr(function, "__code__", None)
-    return code is None or bool(code.co_flags & inspect.CO_GENERATOR) or _returns_a_value(code)
+    return code is None or bool(code.co_flags & _GENERATOR_FLAG) or _returns_a_value(code)
 
 
 @lru_cache(maxsize=256)
@@ -96,7 +96,7 @@ def _returns_a_value(code: CodeType) -> bool:
 def _giving_pairs(function: Function) -> Callable[..., Iterator[Any]]:
     """A plain generator function is called as it is; any other is watched for misplaced returns."""
     code = getattr(function, "__code__", None)
-    if code and code.co_flags & inspect.CO_GENERATOR and not _returns_a_value(code):
+    if code and code.co_flags & _GENERATOR_FLAG and not _returns_a_value(code):
         return function
 
     def watched(*arguments: Any) -> Iterator[Any]:
@@ -114,6 +114,6 @@ def _giving_pairs(function: Function) -> Callable[..., Iterator[Any]]:
 
 
 def _returned(result: Any) -> YieldError:
-    if inspect.iscoroutine(result) or inspect.isasyncgen(result):
+    if isinstance(result, (CoroutineType, AsyncGeneratorType)):
         return YieldError("it is an `async def`; make it a plain def, which may call asyncio.run()")
     return YieldError(f"it returned {show(result)}; use yield, as in `yield key, value`")

@@ -8,7 +8,7 @@ are therefore kept as plain bytes, dealt into key ranges at the end, and grouped
 from bisect import bisect
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from operator import iadd, length_hint, lt
 from typing import Any
 
@@ -123,10 +123,8 @@ def _deal(batches: Iterable[Batch], cuts: list[bytes]) -> Iterator[list[bytes]]:
         hands: list[list[bytes]] = [[] for _ in ranges]
         # With more ranges, it takes more batches to make pieces that are worth their overhead.
         for keys, packs in chain([first], islice(batches, len(ranges) // 32)):
-            for key, pack in zip(keys, packs, strict=True):
-                hand = hands[bisect(cuts, key)]
-                hand.append(key)
-                hand.append(pack)
+            chosen = map(hands.__getitem__, map(bisect, repeat(cuts), keys))
+            deque(map(list.extend, chosen, zip(keys, packs, strict=True)), 0)
         for hand, pieces in zip(hands, ranges, strict=True):
             if hand:
                 pieces.append(_END.join(hand))
