@@ -1,11 +1,14 @@
-"""What Python 3.15 lets users write, for code that must also run on a node's older Python."""
+"""What is new in Python 3.15, for code that must also run on a node's older Python."""
 
 import builtins
 import types
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 DICTS: tuple[type[dict[Any, Any]], ...] = (dict, getattr(builtins, "frozendict", dict))
+# A buffer that will not be used again, as bytes. From 3.15 that takes no copy.
+take_bytes: Callable[[bytearray], bytes] = getattr(bytearray, "take_bytes", bytes)
 _LAZY_IMPORT = getattr(types, "LazyImportType", None)
 
 

@@ -12,6 +12,7 @@ from itertools import chain, islice, repeat
 from operator import iadd, length_hint, lt
 from typing import Any
 
+from mrlite.new_python import take_bytes
 from mrlite.task.codec import Block
 
 KEY_COST = 360  # bytes of memory for a key in a dict, at the peak of sorting it
@@ -94,7 +95,7 @@ class PackTable:
 
 
 def _drain(groups: "defaultdict[Any, bytearray]") -> Batch:
-    batch = list(groups), list(map(bytes, groups.values()))
+    batch = list(groups), list(map(take_bytes, groups.values()))
     groups.clear()
     return batch
 
@@ -104,7 +105,7 @@ def _as_bytes(block: Block) -> Iterator[Block]:
     keys, packs, _ = block
     step = len(keys) * 8 * _BATCH_BYTES // sum(map(len, packs)) + 1
     for start in range(0, len(keys), step):
-        some = list(map(bytes, packs[start : start + step]))
+        some = list(map(take_bytes, packs[start : start + step]))
         packs[start : start + step] = [None] * len(some)
         yield Block(keys[start : start + step], some)
 

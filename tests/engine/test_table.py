@@ -3,7 +3,8 @@
 import enum
 import pickle
 import random
-from collections import Counter
+import tracemalloc
+from collections import Counter, deque
 
 import numpy as np
 import pytest
@@ -144,3 +145,16 @@ def test_pickles_made_in_a_batch_are_those_made_alone():
     dumps = PickleProtocol.FORMAT.batch_dumps()
     for value in values * 2:
         assert dumps(value) == pickle.dumps(value, 4).decode("latin-1").encode("unicode_escape")
+
+
+@pytest.mark.parametrize("keys", [1, 3, 1000])
+def test_emptying_a_table_does_not_copy_it(keys):
+    codec = codec_of(JSONProtocol)
+    held = codec.table(2**23)
+    tracemalloc.start()
+    try:
+        assert held.fill((number % keys, "x" * 500) for number in range(10**6))
+        deque(take_blocks(held, codec), 0)
+        assert tracemalloc.get_traced_memory()[1] < 1.25 * 2**23
+    finally:
+        tracemalloc.stop()
