@@ -37,8 +37,14 @@ def mrjob(name: str, path: Path, *switches: str) -> Contender:
     return Contender("mrjob", _job(MRJOB, name, path, *switches), time_limit=MRJOB_SECONDS)
 
 
+def has_flow(workload: workloads.Workload) -> bool:
+    """The flow is one step on lines of text, with none of a job's own settings."""
+    plain = workloads.Workload(workload.kind, workload.steps[:1], workload.layout)
+    return workload == plain
+
+
 def flow(name: str, path: Path) -> Contender:
-    return peer("flow", "on_flow.py", name, path)._replace(time_limit=400)
+    return peer("Flow", "on_flow.py", name, path)._replace(time_limit=400)
 
 
 def spark(name: str, path: Path) -> Contender:
@@ -55,7 +61,7 @@ def hadoop(name: str, path: Path) -> Contender:
 
 def make_runner(name: str, path: Path) -> Contender:
     command = [*MRLITE, PEERS / "driver.py", "--no-conf", "--workload", name, path, *LOCAL]
-    return Contender("make_runner", command, has_output=False, time_limit=400)
+    return Contender("make_runner()", command, has_output=False, time_limit=400)
 
 
 def _line(words: list) -> str:

@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 import contenders as on
 import inputs
@@ -16,6 +17,8 @@ from workloads import WORKLOADS
 
 MB = 1_000_000
 OTHER_SCRIPTS = ("flows", "hadoop", "spark", "overhead")
+INTERFACES = ("local", "inline", "--pipes", "make_runner()", "Task mode", "Flow", "Spark")
+AT_EVERY_SIZE = ("word count", "tuple values", "map only")
 
 
 def shapes(options: argparse.Namespace) -> None:
@@ -118,23 +121,37 @@ def _shuffled(command: list) -> list:
     return [command[-1].partition("=")[2], len(stages), f"{records:,}", megabytes(size)]
 
 
+def _through_interfaces(name: str, path: Path) -> list[Contender]:
+    ways = {"local": LOCAL, "inline": [], "--pipes": [*LOCAL, "--pipes"]}
+    racers = [on.mrlite(name, path, *words, label=way) for way, words in ways.items()]
+    racers.append(on.make_runner(name, path))
+    workload = WORKLOADS[name]
+    if len(workload.steps) == 1:
+        racers.append(on.task_mode(MRLITE, name, path, "Task mode"))
+    if on.has_flow(workload):
+        racers.append(on.flow(name, path))
+    return [*racers, on.spark(name, path)]
+
+
 def interfaces(options: argparse.Namespace) -> None:
     def rows() -> Iterator[list]:
-        for name in ("word count", "tuple values", "map only"):
+        for name in AT_EVERY_SIZE:
             for size in (0, options.size, 10 * options.size):
                 path = on.source(name, size)
-                ways = {"local": LOCAL, "inline": [], "pipes": [*LOCAL, "--pipes"]}
-                racers = [on.mrlite(name, path, *words, label=way) for way, words in ways.items()]
-                racers += [
-                    on.make_runner(name, path),
-                    on.task_mode(MRLITE, name, path, "task mode"),
-                ]
-                racers += [way(name, path) for way in (on.flow, on.spark, on.hadoop)]
+                racers = [*_through_interfaces(name, path), on.hadoop(name, path)]
                 t = compare(racers, repeats=options.repeats, seconds_each=3)
                 yield [name, f"{size // MB} MB" if size else "10 lines", *t.values()]
 
-    header = ["Workload", "Input", "local", "inline", "--pipes", "make_runner()", "Task mode"]
-    print_table("Interfaces: seconds", [*header, "Flow", "Spark", "Hadoop"], rows())
+    print_table("Interfaces: seconds", ["Workload", "Input", *INTERFACES, "Hadoop"], rows())
+
+
+def features(options: argparse.Namespace) -> None:
+    def rows() -> Iterator[list]:
+        for name in options.only or [name for name in WORKLOADS if name not in AT_EVERY_SIZE]:
+            t = compare(_through_interfaces(name, on.source(name, options.size)), repeats=1)
+            yield [name, *(t.get(way, "") for way in INTERFACES)]
+
+    print_table("Other shapes through each interface: seconds", ["Workload", *INTERFACES], rows())
 
 
 def scaling(options: argparse.Namespace) -> None:
@@ -159,7 +176,9 @@ def scaling(options: argparse.Namespace) -> None:
     header += ["64M, 10x input", "Growth", "Largest process"]
     print_table("Scaling: seconds", header, rows())
 
-    def memory_rows() -> Iterator[list]:
+
+def skew(options: argparse.Namespace) -> None:
+    def rows() -> Iterator[list]:
         path = on.source("tuple values", 10 * options.size)
         shop = inputs.purchases(options.size * 3 // 40, options.size * 3 // 400, hot_share=0.5)
         named = [f"--input={name}={shop}/{name}.tsv" for name in ("ages", "purchases")]
@@ -172,11 +191,11 @@ def scaling(options: argparse.Namespace) -> None:
             timing = compare([racer._replace(command=command)], repeats=1)["mrlite"]
             yield [what, timing, megabytes(timing.largest_process)]
 
-    print_table("Skew, with a 64M budget", ["Job", "Seconds", "Largest process"], memory_rows())
+    print_table("Skew, with a 64M budget", ["Job", "Seconds", "Largest process"], rows())
 
 
 def main() -> None:
-    sections = {each.__name__: each for each in (targets, shapes, interfaces, scaling)}
+    sections = {each.__name__: each for each in (targets, shapes, interfaces, features, scaling, skew)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "sections", nargs="*", help=f"of {[*sections, *OTHER_SCRIPTS]}; default all"
