@@ -195,7 +195,9 @@ def skew(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    sections = {each.__name__: each for each in (targets, shapes, interfaces, features, scaling, skew)}
+    sections = {
+        each.__name__: each for each in (targets, shapes, interfaces, features, scaling, skew)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "sections", nargs="*", help=f"of {[*sections, *OTHER_SCRIPTS]}; default all"

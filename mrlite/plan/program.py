@@ -9,6 +9,7 @@ from mrlite.files.lines import read_blocks
 from mrlite.plan import shuffle, stored
 from mrlite.plan.cut import Arrival, Recipe, chain_of, result_name
 from mrlite.plan.nodes import Keyed, Map, Node, Read
+from mrlite.plan.operators.aggregates import Partial
 from mrlite.plan.operators.base import Context, Site, blamed
 from mrlite.plan.operators.batches import Batches, length
 from mrlite.task.context import Task
@@ -38,16 +39,23 @@ class StagePrograms:
         *_, read = chain_of(top)
         assert isinstance(read, Read)
 
-        def mapper(batches: Batches) -> Iterator[Any]:
-            rows = evaluator.rows(top, lambda _: batches)
-            if not recipe.keys:
-                return rows
+        # A partial aggregate spans a task's splits, or each small file would shuffle its keys.
+        combines = recipe.keys and isinstance(top, Map) and isinstance(top.operator, Partial)
+        last_by_split = top.inputs[0] if combines else top
+
+        def mapper(batches: Batches) -> Batches:
+            return evaluator.rows(last_by_split, lambda _: batches)
+
+        def to_parcels(batches: Batches) -> Iterator[Any]:
+            rows = evaluator.rows(top, lambda _: batches, last_by_split)
             key, memory = recipe.keys[input_index], task.options.memory
             parcels = shuffle.parcels(rows, key, self._partitions, memory)
             return blamed(parcels, _site_of(recipe.reducer), Context(task))
 
-        side = recipe.stage.inputs[input_index].name if recipe.keys else None
-        return MapWork(read.source.read, mapper, partial(_write, top), _CODEC, side=side)
+        work = MapWork(read.source.read, mapper, partial(_write, top), _CODEC)
+        if not recipe.keys:
+            return work
+        return work._replace(side=recipe.stage.inputs[input_index].name, to_pairs=to_parcels)
 
     def reduce_work(self, stage: int, task: Task) -> ReduceWork:
         recipe, evaluator = self.recipes[stage], self._evaluator(task)

@@ -30,13 +30,15 @@ def map_to_flushes(parts: Iterable[tuple[MapWork, Feed]], task: Task) -> Iterato
     assert codec
     parts = chain([first], parts)
     memory = task.options.memory // (4 if work.combiner else 2)
+    contents: Iterator[Any]
     if work.combiner and not work.combiner_gives_lines:
         table = codec.table(memory)
         flushes = _combined(work, parts, task, live=True)
         contents = chain.from_iterable(records for _, records in flushes)
     elif work.mapper and not work.combiner:
         table = codec.table(memory)
-        contents = chain.from_iterable(_mapped(*part, task) for part in parts)
+        mapped = chain.from_iterable(_mapped(*part, task) for part in parts)
+        contents = work.to_pairs(mapped) if work.to_pairs else mapped
     else:
         table = _table_of_entries(memory)
         lines = (_lines_feed(*part, task) for part in parts)

@@ -36,7 +36,8 @@ class MapWork(NamedTuple):
     """The map side of one input. Lines go through ``filter``, then ``reader``, then ``mapper``.
 
     With no ``mapper`` the lines pass as they are. Before a shuffle a mapper gives ``(key, value)``
-    pairs, for ``codec``; otherwise it gives what ``writer`` takes.
+    pairs, for ``codec``; otherwise it gives what ``writer`` takes. With ``to_pairs``, it is that
+    which gives the pairs, from what the mapper makes of all of a task's feeds.
     """
 
     reader: Reader
@@ -48,6 +49,7 @@ class MapWork(NamedTuple):
     filter: LineFilter | None = None
     has_own_lines: bool = False  # with no mapper: mrlite wrote them, in the codec's protocol
     side: str | None = None  # its name in a co-group
+    to_pairs: Transform | None = None
 
 
 class Program(Protocol):

@@ -1,5 +1,6 @@
 """What each rule does to a plan, and how plans and rows are shown."""
 
+import os
 import re
 from pathlib import Path
 
@@ -219,3 +220,20 @@ def test_illustrate_finds_real_rows_that_pass_a_rare_filter_and_meet_in_a_join(s
 def test_illustrate_shows_rows_at_every_step(session, name):
     steps = cases.ALL[name][0](*cases.open_tables(session)).illustrate().steps
     assert all(rows for _, rows in steps)
+
+
+def test_small_files_share_a_partial_aggregate_but_each_knows_its_name(tmp_path):
+    (tmp_path / "in").mkdir()
+    for number in range(200):
+        (tmp_path / "in" / f"{number % 2}-{number}").write_text("a\nb\n")
+
+    def kind_of_file(row):
+        return os.path.basename(os.environ["mapreduce_map_input_file"])[0]
+
+    heard = []
+    with flow.Session("local", num_cores=2, conf_paths=[], listener=heard.append) as session:
+        lines = session.read_text(str(tmp_path / "in")).derive(kind=kind_of_file)
+        counts = lines.group_by("kind", "line").aggregate(n=flow.count()).collect()
+    assert sorted(counts) == [(kind, line, 100) for kind in "01" for line in "ab"]
+    tasks = [each for each in heard if isinstance(each, events.TaskFinished)]
+    assert sum(each.stats.records_out for each in tasks if each.phase == "map") <= 8
