@@ -106,10 +106,11 @@ def _map(
     read = replace(spec.options.read, binary=body.binary)
 
     def parts() -> Iterator[tuple[MapWork, Feed]]:
-        work = None
+        work, variables = None, dict[str, str]()
         for number, split in body.splits:
             if not (work and body.one_mapper):
-                os.environ.update(spec.environment.variables(number, directory, split))
+                before, variables = variables, spec.environment.variables(number, directory, split)
+                os.environ.update(variables.items() - before.items())
                 work = program.map_work(spec.stage, body.input_index, task)
             yield work, Feed.of_split(split, read)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 # The job properties that Hadoop 2 renamed: the new name without "mapreduce.", then the old name.
@@ -202,6 +203,7 @@ def merge_jobconf(*jobconfs: Mapping[str, Any] | None) -> dict[str, str]:
     return merged
 
 
+@cache
 def variable_names(name: str) -> tuple[str, ...]:
     """The variables that hold a property: Hadoop's, and mrjob's, which replaces only dots."""
     mrjobs = name.replace(".", "_")
