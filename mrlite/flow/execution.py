@@ -11,6 +11,7 @@ from mrlite import events
 from mrlite.errors import UsageError
 from mrlite.flow.captures import Captures
 from mrlite.flow.groups import sorted_again
+from mrlite.flow.partitions import partition_count
 from mrlite.flow.schema import here
 from mrlite.flow.sinks import TYPES_GROUP
 from mrlite.plan import rules, stored
@@ -22,7 +23,6 @@ from mrlite.plan.stored import Stored
 from mrlite.runners import shipping
 from mrlite.runners.options import RunOptions
 from mrlite.runners.run import Run
-from mrlite.task.jobconf import lookup
 
 
 class FlowProgram(StagePrograms):
@@ -68,11 +68,6 @@ class Executor:
         self._stage_sizes: dict[str, int] = {}
         self.has_failed = self.is_closed = False
         self.instead_of_running: Callable[[Explanation], None] | None = None
-        reducers = lookup(options.jobconf, "mapreduce.job.reduces") or ""
-        least = 8 * max(int(reducers) if reducers.isdecimal() else 0, options.num_cores or 0)
-        self._partitions = _prime_from(
-            max(least, 127 if options.runner in ("inline", "local") else 509)
-        )
 
     def new_name(self, kind: str) -> str:
         """Unlike any other session's, since inline sessions share one cache of batches."""
@@ -98,9 +93,18 @@ class Executor:
             match node:
                 case Read(source=Stored(path=None, name=name)) if not self.holds(name):
                     raise UsageError("a dataset of an earlier round is gone; collect() it in time")
+        partitions = partition_count(self.options, nodes)
         # As Python objects, rows take about twenty times the bytes of their file.
-        nodes = rules.plan(nodes, self._rules, self.options.task_memory // 64, self._partitions)
-        return cut(dict(zip(roots, nodes, strict=True)), whys, self.new_name("rows"))
+        nodes = rules.plan(nodes, self._rules, self.options.task_memory // 64, partitions)
+        recipes = cut(dict(zip(roots, nodes, strict=True)), whys, self.new_name("rows"))
+        # A shuffle that is kept must meet the same partitions in every later plan.
+        steady = partition_count(self.options, ())
+        return [
+            each._replace(
+                partitions=steady if any(s.keep for s in each.stage.inputs) else partitions
+            )
+            for each in recipes
+        ]
 
     def reader(self, name: str, like: Node, *, is_cached: bool = False) -> Read:
         source = Stored(name, is_cached, self._sizes[name] or None)
@@ -123,7 +127,7 @@ class Executor:
         nodes = list(walk(roots.values(), lambda n: isinstance(n, Store) and self.holds(n.name)))
         self.captures.check(nodes)
         wanted = {*roots, *(node.name for node in nodes if isinstance(node, Store) and node.name)}
-        program = FlowProgram(recipes, self._partitions, {*self._sizes, *wanted})
+        program = FlowProgram(recipes, {*self._sizes, *wanted})
         files = {node.operator.site.file for node in nodes if isinstance(node, (Map, Keyed))}
         files.add(here("action").file)
         program.scripts = sorted(map(os.path.abspath, filter(_is_users_file, files)))
@@ -197,7 +201,3 @@ def _is_users_file(path: str) -> bool:
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
     is_standard = path.startswith(os.path.dirname(os.__file__) + os.sep)
     return os.path.isfile(path) and not (is_installed or is_standard)
-
-
-def _prime_from(least: int) -> int:
-    return next(n for n in count(least) if all(n % d for d in range(2, int(n**0.5) + 1)))

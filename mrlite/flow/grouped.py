@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mrlite.flow import groups
+from mrlite.flow.joins import selected
 from mrlite.flow.schema import (
     Declared,
     Names,
@@ -16,7 +17,7 @@ from mrlite.flow.schema import (
     refuse,
 )
 from mrlite.flow.sides import Using
-from mrlite.plan.nodes import keyed
+from mrlite.plan.nodes import Node, keyed
 from mrlite.plan.operators.aggregates import Aggregate
 from mrlite.plan.operators.base import Site
 from mrlite.plan.operators.batches import Fields
@@ -52,15 +53,23 @@ class Grouped:
         return source._with(groups.ordered(site, source._node, self._keys[0], order, k))
 
     def apply(
-        self, function: Callable[..., Any], fields: Declared, *, using: Using = ()
+        self,
+        function: Callable[..., Any],
+        fields: Declared,
+        *,
+        values: str | None = None,
+        using: Using = (),
     ) -> "Dataset":
         """Calls ``function(key, rows, ...)``, with a sequence of rows for each dataset.
 
         It gives any number of results, as for ``flat_map``, and each follows the key's fields.
         A sequence can be read again, and spills if it is large. Every row is shuffled.
+        With ``values``, the sequences hold only that field's values, which is quicker.
         """
         site, first = here("apply"), self._datasets[0]
         nodes = [each._node for each in self._datasets]
+        if values is not None:
+            nodes = [_narrowed(site, *each, values) for each in zip(nodes, self._keys, strict=True)]
         call, side_nodes = first._call(site, function, None, using)
         made = declared(site, fields)
         key = [
@@ -68,7 +77,7 @@ class Grouped:
             for names in zip(*self._keys, strict=True)
         ]
         results = Results(tuple(made), isinstance(fields, str), many=True)
-        operator = CoGroup(site, self._keys, call, results)
+        operator = CoGroup(site, self._keys, call, results, values)
         return first._with(
             keyed(nodes, operator, combined(site, [*key, *made.items()]), *side_nodes)
         )
@@ -77,6 +86,12 @@ class Grouped:
         if len(self._datasets) > 1:
             raise refuse(site, "a cogroup takes apply(); aggregate each dataset, then join them")
         return self._datasets[0]
+
+
+def _narrowed(site: Site, node: Node, key: Fields, field: str) -> Node:
+    if not isinstance(field, str):
+        raise refuse(site, f"values= takes one field's name, not {field!r}")
+    return selected(site, node, {name: name for name in (*key, *known(site, field, node.schema))})
 
 
 def cogroup(*sources: "Dataset | Grouped", on: Names | None = None) -> Grouped:

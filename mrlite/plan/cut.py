@@ -27,6 +27,7 @@ class Recipe(NamedTuple):
     mappers: tuple[Node, ...]  # for each input, Maps over a Read
     keys: tuple[Fields, ...]  # for each input of a shuffle
     reducer: Node | None  # Maps and Keyed nodes over Arrivals
+    partitions: int = 1  # of its shuffle
 
 
 def cut(roots: Mapping[str, Node], whys: Sequence[str], prefix: str) -> list[Recipe]:

@@ -8,8 +8,7 @@ from typing import Any
 from mrlite.files.lines import read_blocks
 from mrlite.plan import shuffle, stored
 from mrlite.plan.cut import Arrival, Recipe, chain_of, result_name
-from mrlite.plan.nodes import Keyed, Map, Node, Read
-from mrlite.plan.operators.aggregates import Partial
+from mrlite.plan.nodes import Keyed, Map, Node, Read, walk
 from mrlite.plan.operators.base import Context, Site, blamed
 from mrlite.plan.operators.batches import Batches, length
 from mrlite.task.context import Task
@@ -24,9 +23,8 @@ class StagePrograms:
 
     reuses_workers = True
 
-    def __init__(self, recipes: Sequence[Recipe], partitions: int, cached: Collection[str]) -> None:
+    def __init__(self, recipes: Sequence[Recipe], cached: Collection[str]) -> None:
         self.recipes = recipes
-        self._partitions = partitions
         self._cached = cached
         self._latest: _Evaluator | None = None
 
@@ -39,9 +37,10 @@ class StagePrograms:
         *_, read = chain_of(top)
         assert isinstance(read, Read)
 
-        # A partial aggregate spans a task's splits, or each small file would shuffle its keys.
-        combines = recipe.keys and isinstance(top, Map) and isinstance(top.operator, Partial)
-        last_by_split = top.inputs[0] if combines else top
+        # What combines spans a task's splits, or each small file would shuffle its keys.
+        last_by_split = top
+        while recipe.keys and isinstance(last_by_split, Map) and last_by_split.operator.combines:
+            last_by_split = last_by_split.inputs[0]
 
         def mapper(batches: Batches) -> Batches:
             return evaluator.rows(last_by_split, lambda _: batches)
@@ -49,7 +48,7 @@ class StagePrograms:
         def to_parcels(batches: Batches) -> Iterator[Any]:
             rows = evaluator.rows(top, lambda _: batches, last_by_split)
             key, memory = recipe.keys[input_index], task.options.memory
-            parcels = shuffle.parcels(rows, key, self._partitions, memory)
+            parcels = shuffle.parcels(rows, key, recipe.partitions, memory)
             return blamed(parcels, _site_of(recipe.reducer), Context(task))
 
         work = MapWork(read.source.read, mapper, partial(_write, top), _CODEC)
@@ -62,6 +61,7 @@ class StagePrograms:
         top, memory = recipe.reducer, task.options.memory
         assert top
         last_keyed = next(node for node in chain_of(top) if isinstance(node, Keyed))
+        evaluator.has_one_keyed = sum(isinstance(node, Keyed) for node in walk([top])) == 1
         rows_in = 0
 
         def arrivals(sides: list[Iterable[shuffle.Parcel]], node: Node) -> Batches:
@@ -96,6 +96,7 @@ class StagePrograms:
 class _Evaluator:
     def __init__(self, task: Task) -> None:
         self.task = task
+        self.has_one_keyed = False  # which may then have the memory of several
         self._contexts: dict[RowOrKey, Context] = {}
 
     def rows(
@@ -107,6 +108,8 @@ class _Evaluator:
         if node not in self._contexts:
             paths = (self.task.broadcasts[result_name(side)] for side in node.sides)
             self._contexts[node] = Context(self.task, [partial(_read, each) for each in paths])
+            if isinstance(node, Keyed) and self.has_one_keyed:
+                self._contexts[node].memory *= 3
         inputs = [self.rows(each, given, end) for each in node.inputs]
         return run_operator(node, inputs, self._contexts[node])
 

@@ -21,11 +21,12 @@ from mrlite.plan.nodes import (
     stored,
     walk,
 )
-from mrlite.plan.operators.aggregates import Aggregation, Partial, Sum
+from mrlite.plan.operators.aggregates import Aggregation, Count, Partial, Sum
 from mrlite.plan.operators.batches import Fields
 from mrlite.plan.operators.joins import SALT, Join, Lookup
-from mrlite.plan.operators.rows import EarlyFilter, Filter, Sample, Select
+from mrlite.plan.operators.rows import EarlyFilter, Filter, Sample, Select, Transform
 from mrlite.plan.operators.sorting import RANGE, AssignRange, SampleValues, Sort
+from mrlite.plan.operators.tally import AMOUNT, Tally
 
 RULES = (
     "aggregate_early",
@@ -55,6 +56,7 @@ def plan(roots: Sequence[Node], rules: Collection[str], small: int, ranges: int)
         nodes = rewrite(nodes, lambda node, _: share_shuffles(node))
     if "aggregate_early" in rules:
         nodes = rewrite(nodes, lambda node, _: aggregate_early(node))
+        nodes = rewrite(nodes, lambda node, _: tally_results(node))
     return nodes
 
 
@@ -255,6 +257,24 @@ def aggregate_early(node: Node) -> Node | None:
         case Keyed(inputs=(Shuffle() as shuffle,)) if parts := node.operator.split():
             before = mapped(shuffle.inputs[0], parts[0], node.schema)
             return replace(node, operator=parts[1], inputs=(shuffled(before, shuffle.key),))
+    return None
+
+
+def tally_results(node: Node) -> Node | None:
+    """A lone sum or count by key starts inside the loop that calls the function before it."""
+    match node:
+        case Map(
+            operator=Partial(whole=whole), inputs=(Map(operator=Transform() as made) as below,)
+        ):
+            (key,), aggregates = whole.keys, list(whole.aggregates.values())
+            if key and len(aggregates) == 1:
+                (only,) = aggregates
+                if type(only) is (Sum if only.field else Count):
+                    tally = Tally(made.site, made.call, made.results, key, only.field)
+                    schema = {name: below.schema[name] for name in key} | {AMOUNT: object}
+                    rest = replace(whole, aggregates=dict.fromkeys(whole.aggregates, Sum(AMOUNT)))
+                    amounts = replace(below, operator=tally, schema=schema)
+                    return mapped(amounts, Partial(rest.site, rest), node.schema)
     return None
 
 

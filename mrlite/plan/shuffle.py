@@ -11,14 +11,24 @@ from itertools import chain, pairwise
 from operator import itemgetter
 from typing import Any
 
-from mrlite.plan.operators.batches import MOST_ROWS, Batches, Fields, cut, dumps, gathered, length
+from mrlite.plan.operators.batches import (
+    MOST_ROWS,
+    Batch,
+    Batches,
+    Fields,
+    concatenate,
+    cut,
+    dumps,
+    gathered,
+    length,
+)
 from mrlite.plan.operators.keys import partition_numbers, scatter
 from mrlite.plan.operators.sorting import RANGE
 from mrlite.task.codec import Block, Codec
 
 Parcel = tuple[int, bytes]  # a number of rows, and their batch's pickle
 Pack = list[Parcel]
-_ROWS_PER_PARCEL = 256
+_ROWS_PER_PARCEL = 128
 
 
 def parcels(batches: Batches, key: Fields, count: int, memory: int) -> Iterator[tuple[int, Parcel]]:
@@ -56,7 +66,17 @@ def partitions(groups: Iterable[tuple[Any, ...]], memory: int) -> Iterator[list[
 
 
 def opened(some: Iterable[Parcel], memory: int) -> Batches:
-    return gathered(map(pickle.loads, map(itemgetter(1), some)), MOST_ROWS // 2, memory // 128)
+    """Small parcels are joined. Their pickles tell their size, at less cost than weighing them."""
+    held: list[Batch] = []
+    rows = size = 0
+    for count, pickled in some:
+        held.append(pickle.loads(pickled))
+        rows, size = rows + count, size + len(pickled)
+        if rows >= MOST_ROWS // 2 or size >= memory // 1024:
+            yield concatenate(held)
+            held, rows, size = [], 0, 0
+    if held:
+        yield concatenate(held)
 
 
 class _ParcelTable:

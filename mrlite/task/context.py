@@ -164,18 +164,23 @@ class _Log(io.RawIOBase):
 
 
 def save(chunks: Iterable[bytes], path: str) -> int:
-    """Adds the chunks to a file and returns their size. A full disk names the directory."""
-    size = 0
+    """Adds the chunks to a file and returns their size."""
     with open(path, "ab", buffering=0) as file:
-        for chunk in chunks:
-            size += len(chunk)
-            rest = memoryview(chunk)
-            try:
-                while rest:
-                    rest = rest[file.write(rest) :]
-            except OSError as error:
-                raise OutputError(
-                    f"cannot write in {os.path.dirname(path)}: {error.strerror}. Make room, or "
-                    "move the output (-o) or the temporary files (--local-tmp-dir)"
-                ) from None
+        return write_all(chunks, file)
+
+
+def write_all(chunks: Iterable[bytes], file: io.FileIO) -> int:
+    """Returns their size. A full disk names the directory."""
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        rest = memoryview(chunk)
+        try:
+            while rest:
+                rest = rest[file.write(rest) :]
+        except OSError as error:
+            raise OutputError(
+                f"cannot write in {os.path.dirname(str(file.name))}: {error.strerror}. Make room, "
+                "or move the output (-o) or the temporary files (--local-tmp-dir)"
+            ) from None
     return size

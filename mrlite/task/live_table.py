@@ -6,12 +6,11 @@ from typing import Any
 
 from mrlite.task import fastjson
 from mrlite.task.pairs import UNWRITABLE, as_pair, unwritable
-from mrlite.task.table import CACHED_KEYS, KEY_COST
+from mrlite.task.table import CACHED_KEYS, KEY_COST, repeats_enough
 
 _VALUE_COST = 48  # a slot in a list, and a number
 _ONE_COST = 8  # a slot alone
 _DECODED_COST = 16  # bytes of objects for each byte of JSON
-_FAIR_SPREAD = 400_000
 
 
 class JSONLiveTable:
@@ -96,9 +95,7 @@ class JSONLiveTable:
         keys = len(self._values)
         if keys == self._next_review:
             self._next_review *= 2
-            # Even a few early repeats show that the keys are drawn from no great number.
-            least = keys * min(1.5, 1 + keys / _FAIR_SPREAD)
-            self.pays_off = self.records > least
+            self.pays_off = repeats_enough(keys, self.records)
         return self._room < 0 or not self.pays_off
 
     @property

@@ -18,6 +18,7 @@ from mrlite.task.codec import Block
 KEY_COST = 360  # bytes of memory for a key in a dict, at the peak of sorting it
 _KEY_CHARACTER_COST = 6  # and for each of its characters, which escaping may lengthen
 CACHED_KEYS = 16_384
+_FAIR_SPREAD = 400_000
 _RANGE_ENTRIES = 4_000
 _MOST_RANGES = 2_048
 _BATCH_BYTES = 32 * 1024
@@ -27,6 +28,11 @@ _END = b"\r"  # in no key and no pack, since it would end a line
 # encoded form: a string, an integer, None or other bytes. Equal keys have equal stand-ins.
 Batch = tuple[list[Any], list[bytes]]
 Encode = Callable[[Iterator[Any], int], Iterator[Batch]]
+
+
+def repeats_enough(keys: int, records: int) -> bool:
+    """Even a few early repeats show that the keys are drawn from no great number."""
+    return records > keys * min(1.5, 1 + keys / _FAIR_SPREAD)
 
 
 class PackTable:

@@ -142,6 +142,15 @@ CASES = {
         FULL JOIN (SELECT user, count(*) n FROM u GROUP BY ALL) b
         ON a.user IS NOT DISTINCT FROM b.user""",
     ),
+    "values of a group": (
+        lambda v, u: v.group_by("user").apply(
+            lambda _, days: [(len(days), max(days), sorted(days[:])[len(days) // 2])],
+            ["n", "last", "middle"],
+            values="day",
+        ),
+        """SELECT user, count(*), max(day), list_sort(list(day))[count(*) // 2 + 1]
+        FROM v GROUP BY user""",
+    ),
     "top by group": (
         lambda v, u: v.group_by("page").top(3, "seconds").select("page", "seconds"),
         """SELECT page, seconds FROM v

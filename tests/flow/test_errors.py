@@ -35,6 +35,8 @@ def line_of(function):
         (lambda v, u: v.rename(day="page"), "'day' comes twice"),
         (lambda v, u: v.group_by("user").aggregate(user=flow.count()), "'user' comes twice"),
         (lambda v, u: v.group_by("user").apply(print, ["user"]), "'user' comes twice"),
+        (lambda v, u: v.group_by("user").apply(print, "x", values=["day"]), "one field's name"),
+        (lambda v, u: flow.cogroup(v, u, on="user").apply(print, "x", values="age"), FIELDS),
         (lambda v, u: v.union(u), "fields differ: (user, page, seconds, day) and (user, age)"),
         (lambda v, u: v.join(u, on={"page": "age"}), "'page' is str but 'age' is int"),
         (lambda v, u: flow.cogroup(v.group_by("day"), u.group_by("age")), "'day' is date but"),

@@ -56,6 +56,7 @@ class Place:
 
 VALUES = [
     *(1, 1.0, True, 0.0, float("nan"), 2**70, None, "1", "", "\t\r\n\ud800", b"1"),
+    *((), (1, "a"), ("\ud800", None), (1, "a", date(2024, 1, 1))),
     *((1,), (1.0,), (True,), [1], (1, (2, [3])), {"a": 1}, {1: "a"}, {2}, Decimal("2.5")),
     *(date(2024, 1, 1), datetime(2024, 1, 1), timedelta(1), Colour.RED, Place("x")),
     numpy.array([1.5, 2], "float32"),
@@ -225,6 +226,15 @@ def test_cogroup_sides_name_their_own_keys(session):
     sides = flow.cogroup(one.group_by("a"), two.group_by("b"), three.group_by("c"))
     sizes = sides.apply(lambda key, *bags: [tuple(map(len, bags))], "sizes")
     assert sorted(sizes) == [("x", (1, 0, 0)), ("y", (1, 2, 0)), ("z", (0, 0, 1))]
+
+
+def test_cogroup_sides_can_be_values_and_then_only_those_are_shuffled(session):
+    one = session.from_rows([("x", 1, "wide"), ("x", 2, "wide")], ["a", "v", "other"])
+    two = session.from_rows([(3, "x"), (4, "y")], ["v", "b"])
+    sides = flow.cogroup(one.group_by("a"), two.group_by("b"))
+    sums = sides.apply(lambda key, *bags: [tuple(map(sum, bags))], "sums", values="v")
+    assert sorted(sums) == [("x", (3, 3)), ("y", (0, 4))]
+    assert "> select(a, v)\n" in str(sums.explain())
 
 
 def test_a_row_that_a_function_gives_back_is_matched_by_name(session):

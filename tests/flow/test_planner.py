@@ -237,3 +237,20 @@ def test_small_files_share_a_partial_aggregate_but_each_knows_its_name(tmp_path)
     assert sorted(counts) == [(kind, line, 100) for kind in "01" for line in "ab"]
     tasks = [each for each in heard if isinstance(each, events.TaskFinished)]
     assert sum(each.stats.records_out for each in tasks if each.phase == "map") <= 8
+
+
+def test_a_larger_input_gets_more_partitions_unless_its_shuffle_is_kept():
+    Path("small").write_text("a\n")
+    Path("large").write_text("".join(f"{n % 1000:0999d}\n" for n in range(20_000)))
+
+    def partitions(data):
+        return data.explain().recipes[-1].partitions
+
+    with flow.Session(conf_paths=[], task_memory="12M") as session:
+        small, large = session.read_text("small"), session.read_text("large")
+        assert partitions(small.distinct()) == 127 < partitions(large.order_by("line"))
+        assert [int(row.line) for row in large.order_by("line")] == sorted([*range(1000)] * 20)
+        kept = session.from_rows(["0" * 999], "line").cache()
+        assert kept.count() == 1
+        for other, matches in (small, 0), (large, 20):
+            assert kept.join(other, on="line", strategy="shuffle").count() == matches

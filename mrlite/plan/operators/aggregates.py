@@ -25,9 +25,10 @@ from mrlite.plan.operators.batches import (
 from mrlite.plan.operators.calls import Call
 from mrlite.plan.operators.keys import append_each, key_columns, keys_of
 from mrlite.plan.operators.spill import pieces
+from mrlite.task.table import repeats_enough
 
 Slots = Sequence[int]
-_SLOT_BYTES = 120
+SLOT_BYTES = 120
 _TRIAL_KEYS = 2**15  # by this many keys it is clear whether rows repeat them
 
 
@@ -209,9 +210,9 @@ class Aggregation(KeyOperator):
             yield from table.drain(finished=True)
             return
         states = chain(table.drain(), Partial(self.site, self).run(inputs[0], context))
-        for (spool,), _ in pieces([states], self.keys, context):
+        for (batches,), _ in pieces([states], self.keys, context):
             table = _Table(replace(self, merges=True), context)
-            for batch in spool:
+            for batch in batches:
                 table.add(batch)
             yield from table.drain(finished=True)
 
@@ -221,13 +222,14 @@ class Partial(RowOperator):
     """Aggregates what it can in a bounded table, and gives states. A key may come many times."""
 
     whole: Aggregation
+    combines = True
 
     def run(self, batches: Batches, context: Context) -> Batches:
-        is_full = pays = True
-        while is_full and pays:
+        is_full = goes_on = True
+        while is_full and goes_on:
             table = _Table(self.whole, context)
             is_full = table.fill(batches, gives_up=True)
-            pays = table.pays()
+            goes_on = pays(len(table), table.rows)
             if table.rows:
                 yield from table.drain()
         for batch in batches:
@@ -242,6 +244,16 @@ class Partial(RowOperator):
 
     def label(self) -> str:
         return f"partial {self.whole.label()}"
+
+
+def pays(keys: int, rows: int) -> bool:
+    """Whether a table that has been emptied saved enough to start another."""
+    return keys < 0.8 * rows
+
+
+def is_hopeless(keys: int, rows: int) -> bool:
+    """Whether a table should be given up before it is full."""
+    return keys > _TRIAL_KEYS and not (pays(keys, rows) or repeats_enough(keys, rows))
 
 
 class _Table:
@@ -262,12 +274,12 @@ class _Table:
             self.add(batch)
             if self._weight() > self._context.memory:
                 return True
-            if gives_up and len(self._slots) > _TRIAL_KEYS and not self.pays():
+            if gives_up and is_hopeless(len(self), self.rows):
                 return True
         return False
 
-    def pays(self) -> bool:
-        return len(self._slots) < 0.8 * self.rows
+    def __len__(self) -> int:
+        return len(self._slots)
 
     def add(self, batch: Batch) -> None:
         slots = [0] * length(batch)
@@ -287,7 +299,7 @@ class _Table:
 
     def _weight(self) -> int:
         newest = list(islice(reversed(self._slots), 8))
-        each = _SLOT_BYTES + column_weight(newest) // len(newest)
+        each = SLOT_BYTES + column_weight(newest) // len(newest)
         states = sum(map(column_weight, self._states.values()))
         return each * len(self._slots) + max(states, self._collected)
 

@@ -4,7 +4,7 @@ import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from mrlite.errors import MrliteError
 from mrlite.plan.operators.batches import MOST_ROWS, Batch, Batches, Fields, Row, part, rows_of
@@ -41,6 +41,7 @@ class Context:
         self.batch_bytes = min(task.options.memory // 64, 2**20)
         self.batch_rows = 8  # grows once rows are seen to be small
         self.current: Batch | None = None  # what a user's function is being called on
+        self.totals: dict[Any, Any] | None = None  # a Tally's, while it adds up
         self.cursor = Cursor()
         self._made: list[Any] = []
 
@@ -59,6 +60,7 @@ class RowOperator(ABC):
     """Works on any share of the rows, so it can run in a mapper or a reducer."""
 
     site: Site
+    combines: ClassVar[bool] = False  # before a shuffle, one run takes all of a task's splits
 
     @abstractmethod
     def run(self, batches: Batches, context: Context) -> Batches: ...

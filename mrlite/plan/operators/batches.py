@@ -31,7 +31,7 @@ class Row(tuple[Any, ...]):
     _fields: Fields = ()
 
     def _asdict(self) -> dict[str, Any]:
-        return dict(zip(self._fields, self, strict=True))
+        return dict(zip(self._fields, self))  # noqa: B905 - a keyword makes zip() twice as slow
 
     def __repr__(self) -> str:
         return f"Row({', '.join(f'{name}={value!r}' for name, value in self._asdict().items())})"
@@ -159,12 +159,18 @@ def dumps(value: Any) -> bytes:
 def fixed(value: Any) -> Any:
     """A copy that later changes to the value cannot reach."""
     kind = type(value)
-    if kind is tuple or kind is list:
-        return kind(value if ATOMS.issuperset(map(type, value)) else map(fixed, value))
+    if kind is tuple:  # mostly short, where a loop is twice as quick as a set's method
+        for item in value:
+            if type(item) not in ATOMS:
+                return tuple(map(fixed, value))
+        return value
     if kind is dict:
-        if ATOMS.issuperset(map(type, value.values())):
-            return value.copy()
-        return dict(zip(value, map(fixed, value.values()), strict=True))
+        for item in value.values():
+            if type(item) not in ATOMS:
+                return dict(zip(value, map(fixed, value.values()), strict=True))
+        return value.copy()
+    if kind is list:
+        return list(value if ATOMS.issuperset(map(type, value)) else map(fixed, value))
     if kind in ATOMS:
         return value
     if isinstance(value, Row):

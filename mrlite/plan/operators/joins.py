@@ -22,7 +22,7 @@ from mrlite.plan.operators.batches import (
 )
 from mrlite.plan.operators.calls import held
 from mrlite.plan.operators.keys import append_each, has_none, keys_of
-from mrlite.plan.operators.spill import Spool, pieces
+from mrlite.plan.operators.spill import pieces
 
 SALT = "#salt"  # the last key field of a skewed join: 0, or which copy of a hot key's row this is
 
@@ -46,11 +46,11 @@ class Join(KeyOperator):
         return f"{self.how} join({', '.join(self.keys[0])})"
 
     def run(self, inputs: Sequence[Batches], context: Context) -> Batches:
-        for spools, fits in pieces(inputs, self.keys, context):
-            left, right = spools
+        for sides, fits in pieces(inputs, self.keys, context):
+            left, right = sides
             if fits or not right:
-                side = int(self.how != "inner" or len(right) <= len(left))
-                yield from self._in_memory(side, list(spools[side]), spools[1 - side], context)
+                side = int(self.how != "inner" or not right or _rows(right) <= _rows(left))
+                yield from self._in_memory(side, list(sides[side]), sides[1 - side], context)
             else:
                 yield from self._one_large_key(left, right, context)
 
@@ -70,8 +70,10 @@ class Join(KeyOperator):
             for alone in keep(batch, list(map(not_, is_met))):
                 yield from self._right_alone(alone)
 
-    def _one_large_key(self, left: Spool, right: Spool, context: Context) -> Batches:
-        key = keys_of(right.batch(0), self.keys[1])[0]
+    def _one_large_key(
+        self, left: Sequence[Batch], right: Sequence[Batch], context: Context
+    ) -> Batches:
+        key = keys_of(right[0], self.keys[1])[0]
         if not left or (has_none(key, self.keys[1]) and not self.none_matches):
             yield from self._in_memory(1, [], left, context)
             if self.how in ("right", "full"):
@@ -86,6 +88,10 @@ class Join(KeyOperator):
             key = {ours: some[theirs] for ours, theirs in zip(*self.keys, strict=True)}
             blanks = dict.fromkeys(self.fields[0], (None,) * length(some))
             yield blanks | key | {name: some[name] for name in self.others(1)}
+
+
+def _rows(batches: Iterable[Batch]) -> int:
+    return sum(map(length, batches))
 
 
 @dataclass(frozen=True, eq=False)

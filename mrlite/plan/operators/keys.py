@@ -129,7 +129,10 @@ def _hashes(column: Column) -> Iterable[int]:
             return list(map(crc32, map(str.encode, column)))
         except UnicodeEncodeError:
             pass
-    return map(crc32 if kinds <= {float, bool} else _hash, _stand_ins(column))
+    keys = _stand_ins(column)
+    if keys is column and kinds == {tuple} and column[0] and len({*map(len, column)}) == 1:
+        return map(hash, zip(*map(_hashes, zip(*column, strict=True)), strict=True))
+    return map(crc32 if kinds <= {float, bool} else _hash, keys)
 
 
 def _hash(key: Any) -> int:
@@ -137,6 +140,8 @@ def _hash(key: Any) -> int:
         return key
     if type(key) is str:
         return crc32(key.encode(errors="surrogatepass"))
+    if isinstance(key, tuple):
+        return hash(tuple(map(_hash, key)))
     return crc32(key if isinstance(key, bytes) else ascii(key).encode())
 
 

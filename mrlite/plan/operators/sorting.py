@@ -25,7 +25,7 @@ from mrlite.plan.operators.batches import (
     take,
 )
 from mrlite.plan.operators.keys import keys_of
-from mrlite.plan.operators.spill import Spool, pieces
+from mrlite.plan.operators.spill import Scratch, Spool, pieces
 
 RANGE = "#range"
 _SAMPLE = 1024
@@ -91,13 +91,13 @@ class Sort(KeyOperator):
         return Shortlist(self.site, self), Sort(self.site, self.keys, self.order, self.most, True)
 
     def run(self, inputs: Sequence[Batches], context: Context) -> Batches:
-        for (spool,), fits in pieces(inputs, self.keys, context):
+        for (batches,), fits in pieces(inputs, self.keys, context):
             if not self.order:
-                yield from self.first(spool)
+                yield from self.first(batches)
             elif not fits:
-                yield from self.first(self._merged(spool, context))
-            elif spool:
-                yield from self.best(concatenate(list(spool)), context)
+                yield from self.first(self._merged(batches, context))
+            elif batches:
+                yield from self.best(concatenate(batches), context)
 
     def best(self, batch: Batch, context: Context) -> Batches:
         return self.first(cut(_in_order(batch, self.order), context.batch_bytes))
@@ -116,14 +116,16 @@ class Sort(KeyOperator):
                 yield part(some, 0, room)
                 room -= length(some)
 
-    def _merged(self, spool: Spool, context: Context) -> Batches:
+    def _merged(self, batches: Iterable[Batch], context: Context) -> Batches:
         """An external sort."""
         size = context.memory // (3 * _FAN_IN)
-        shares = gathered(spool, 2**18, context.memory // 3)
-        runs = [Spool(context, 0, cut(_in_order(share, self.order), size)) for share in shares]
+        shares = gathered(batches, 2**18, context.memory // 3)
+        scratch = Scratch(context.task)
+        runs = [Spool(scratch, cut(_in_order(share, self.order), size)) for share in shares]
         while len(runs) > _FAN_IN:
             groups = (runs[start : start + _FAN_IN] for start in range(0, len(runs), _FAN_IN))
-            runs = [Spool(context, 0, self._merge(some, context)) for some in groups]
+            scratch = Scratch(context.task)
+            runs = [Spool(scratch, self._merge(some, context)) for some in groups]
         return self._merge(runs, context)
 
     def _merge(self, runs: list[Spool], context: Context) -> Batches:

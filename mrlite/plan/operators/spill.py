@@ -5,79 +5,95 @@ import pickle
 import weakref
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
-from typing import Any
+from itertools import chain, repeat
+from operator import eq, mod, not_
+from typing import Any, BinaryIO
 
 from mrlite.plan.operators.base import Context
-from mrlite.plan.operators.batches import Batch, Batches, Fields, dumps, length, rows_of, weight
+from mrlite.plan.operators.batches import (
+    MOST_ROWS,
+    Batch,
+    Batches,
+    Column,
+    Fields,
+    dumps,
+    gathered,
+    keep,
+    length,
+    weight,
+)
 from mrlite.plan.operators.keys import hashes, keys_of, scatter
-from mrlite.task.context import save
+from mrlite.task.context import Task, write_all
 
+ItemsOf = Callable[[Batch], Iterable[Any]]  # a batch's rows, or one field's values
 _FAN_OUT = 13
 
 
-class Spool:
-    """Batches that can be read again. Past ``limit`` bytes they move to a scratch file."""
+class Scratch:
+    """A file for the batches of several spools, which goes with the last of them."""
 
-    def __init__(self, context: Context, limit: int, batches: Iterable[Batch] = ()) -> None:
-        self.weight = 0
+    def __init__(self, task: Task) -> None:
+        self._stats = task.stats
+        self._stats.spills += 1
+        self._file = open(task.scratch_path(), "a+b", buffering=0)  # noqa: SIM115
+        self._size = 0
+        weakref.finalize(self, _remove, self._file)
+
+    def put(self, batch: Batch) -> tuple[int, int]:
+        size = write_all([dumps(batch)], self._file)
+        self._size += size
+        self._stats.spilled_bytes += size
+        return self._size - size, size
+
+    def get(self, offset: int, size: int) -> Batch:
+        self._file.seek(offset)
+        return pickle.loads(self._file.read(size))  # type: ignore[no-any-return]
+
+
+def _remove(file: BinaryIO) -> None:
+    with suppress(OSError):
+        file.close()
+        os.remove(file.name)
+
+
+class Spool(Sequence[Batch]):
+    """Batches on disk, which can be read again."""
+
+    def __init__(self, scratch: Scratch, batches: Iterable[Batch] = ()) -> None:
         self.starts = [0]  # the index of each batch's first row, and then the number of rows
-        self._task, self._limit = context.task, limit
-        self._held: list[Batch] = []
-        self._offsets = [0]
-        self._path = ""
+        self._scratch = scratch
+        self._places: list[tuple[int, int]] = []
         for batch in batches:
             self.add(batch)
 
-    def __len__(self) -> int:
-        return self.starts[-1]
-
     def add(self, batch: Batch) -> None:
-        self._held.append(batch)
-        self.weight += weight(batch)
-        self.starts.append(len(self) + length(batch))
-        if self.weight <= self._limit:
-            return
-        if not self._path:
-            self._path = self._task.scratch_path()
-            self._task.stats.spills += 1
-            weakref.finalize(self, _remove, self._path)
-        for each in self._held:
-            size = save([dumps(each)], self._path)
-            self._offsets.append(self._offsets[-1] + size)
-            self._task.stats.spilled_bytes += size
-        self._held = []
+        self._places.append(self._scratch.put(batch))
+        self.starts.append(self.starts[-1] + length(batch))
 
-    def batch(self, number: int) -> Batch:
-        if not self._path:
-            return self._held[number]
-        with open(self._path, "rb") as file:
-            file.seek(self._offsets[number])
-            return pickle.load(file)  # type: ignore[no-any-return]
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, number: Any) -> Any:
+        return self._scratch.get(*self._places[number])
 
     def __iter__(self) -> Batches:
-        return map(self.batch, range(len(self.starts) - 1))
-
-
-def _remove(path: str) -> None:
-    with suppress(OSError):
-        os.remove(path)
+        return map(self.__getitem__, range(len(self)))
 
 
 class SpooledRows(Sequence[Any]):
     """The rows of a key that is too large for memory, in place of a list."""
 
-    def __init__(self, spool: Spool) -> None:
-        self._spool = spool
+    def __init__(self, spool: Spool, items_of: ItemsOf) -> None:
+        self._spool, self._items_of = spool, items_of
         self._latest: tuple[int, list[Any]] = (-1, [])
 
     def __len__(self) -> int:
-        return len(self._spool)
+        return self._spool.starts[-1]
 
     def __iter__(self) -> Iterator[Any]:
-        return chain.from_iterable(map(rows_of, self._spool))
+        return chain.from_iterable(map(self._items_of, self._spool))
 
     def __getitem__(self, index: Any) -> Any:
         chosen = range(len(self))[index]
@@ -85,7 +101,7 @@ class SpooledRows(Sequence[Any]):
             return list(map(self.__getitem__, chosen))
         number = bisect_right(self._spool.starts, chosen) - 1
         if self._latest[0] != number:
-            self._latest = number, list(rows_of(self._spool.batch(number)))
+            self._latest = number, list(self._items_of(self._spool[number]))
         return self._latest[1][chosen - self._spool.starts[number]]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -94,27 +110,50 @@ class SpooledRows(Sequence[Any]):
 
 def pieces(
     inputs: Sequence[Iterable[Batch]], keys: Sequence[Fields], context: Context
-) -> Iterator[tuple[list[Spool], bool]]:
-    """Cuts the inputs between keys. Each piece fits in memory (True) or has just one key."""
+) -> Iterator[tuple[Sequence[Sequence[Batch]], bool]]:
+    """Cuts the inputs between keys. A piece is lists that fit in memory (True), or else the spools
+    of just one key."""
     limit = context.memory // 3  # working on a piece takes more than holding it
-    waiting = [(0, [Spool(context, limit // len(inputs), batches) for batches in inputs])]
+    waiting: list[tuple[Sequence[Any], int, bool]] = [(inputs, 0, False)]
     while waiting:
-        depth, spools = waiting.pop()
-        if sum(spool.weight for spool in spools) <= limit:
-            yield spools, True
-            continue
-        sides = list(zip(spools, keys, strict=True))
-        largest, fields = max(sides, key=lambda side: side[0].weight)
-        ((hot, _),) = Counter(keys_of(largest.batch(0), fields)).most_common(1)
-        if all({*keys_of(batch, key)} == {hot} for spool, key in sides for batch in spool):
-            yield spools, False
-            continue
-        # The commonest key gets a piece of its own, so even keys with one hash come apart.
-        parts = [[Spool(context, 0) for _ in spools] for _ in range(_FAN_OUT + 1)]
-        for side, (spool, key) in enumerate(sides):
-            for batch in spool:
-                both = zip(keys_of(batch, key), hashes(batch, key, depth + 1), strict=True)
-                numbers = [_FAN_OUT if each == hot else mixed % _FAN_OUT for each, mixed in both]
-                for number, some in scatter(batch, numbers, _FAN_OUT + 1):
-                    parts[number][side].add(some)
-        waiting += [(depth + 1, each) for each in parts if any(each)]
+        sources, depth, is_one_key = waiting.pop()
+        rests = list(map(iter, sources))
+        heads, overflow = _heads(rests, keys, limit)
+        if not overflow:
+            yield heads, True
+            for head in heads:  # or the caller would hold this piece while the next is read
+                head.clear()
+        elif is_one_key:
+            del heads
+            yield sources, False
+        else:
+            # The commonest key gets a piece of its own, so even keys with one hash come apart.
+            ((hot, _),) = Counter(overflow).most_common(1)
+            scratch = Scratch(context.task)
+            parts = [[Spool(scratch) for _ in keys] for _ in range(_FAN_OUT + 1)]
+            for side, key in enumerate(keys):
+                for batch in gathered(chain(heads.pop(0), rests[side]), MOST_ROWS, limit // 2):
+                    for number, some in _dealt(batch, key, hot, seed=depth + 1):
+                        parts[number][side].add(some)
+            waiting += [(p, depth + 1, p is parts[_FAN_OUT]) for p in parts if any(p)]
+
+
+def _heads(
+    inputs: list[Batches], keys: Sequence[Fields], room: int
+) -> tuple[list[list[Batch]], Column]:
+    """The inputs' batches, up to any that outgrows the room; and that one's keys."""
+    heads: list[list[Batch]] = [[] for _ in inputs]
+    for head, batches, key in zip(heads, inputs, keys, strict=True):
+        for batch in batches:
+            head.append(batch)
+            room -= weight(batch)
+            if room < 0:
+                return heads, keys_of(batch, key)
+    return heads, ()
+
+
+def _dealt(batch: Batch, key: Fields, hot: Any, seed: int) -> Iterator[tuple[int, Batch]]:
+    is_hot = list(map(eq, keys_of(batch, key), repeat(hot)))
+    yield from zip(repeat(_FAN_OUT), keep(batch, is_hot))
+    for rest in keep(batch, list(map(not_, is_hot))):
+        yield from scatter(rest, map(mod, hashes(rest, key, seed), repeat(_FAN_OUT)), _FAN_OUT)
