@@ -24,27 +24,26 @@ def source(name: str, size: int) -> Path:
     return inputs.gzipped(path) if workload.layout == "gzip" else path
 
 
-def _job(start: list, name: str, *words: object) -> list:
-    return [*start, PEERS / "job.py", "--no-conf", "-q", "--workload", name, *words]
+def _job(start: list, name: str, *words: object, script: str = "job.py") -> list:
+    return [*start, PEERS / script, "--no-conf", "-q", "--workload", name, *words]
+
+
+def _budget(name: str) -> str:
+    return f"--task-memory={workloads.named(name).task_memory}"
 
 
 def mrlite(name: str, path: Path, *switches: str, label: str = "mrlite") -> Contender:
-    command = _job(MRLITE, name, path, *workloads.named(name).switches, *switches)
+    return Contender(label, _job(MRLITE, name, path, _budget(name), *switches), time_limit=400)
+
+
+def flow(name: str, path: Path, *switches: str, label: str = "Flow") -> Contender:
+    words = path, _budget(name), *switches
+    command = _job([*ENVIRONMENT, PYTHON], name, *words, script="on_flow.py")
     return Contender(label, command, time_limit=400)
 
 
 def mrjob(name: str, path: Path, *switches: str) -> Contender:
     return Contender("mrjob", _job(MRJOB, name, path, *switches), time_limit=MRJOB_SECONDS)
-
-
-def has_flow(workload: workloads.Workload) -> bool:
-    """The flow is one step on lines of text, with none of a job's own settings."""
-    plain = workloads.Workload(workload.kind, workload.steps[:1], workload.layout)
-    return workload == plain
-
-
-def flow(name: str, path: Path) -> Contender:
-    return peer("Flow", "on_flow.py", name, path)._replace(time_limit=400)
 
 
 def spark(name: str, path: Path) -> Contender:

@@ -34,8 +34,7 @@ def shapes(options: argparse.Namespace) -> None:
                 continue
             path = on.source(name, options.size)
             racers = [on.mrlite(name, path, *LOCAL).repeated(), on.mrjob(name, path, *LOCAL)]
-            # Protocols are mrjob's and ours alone; the other peers have no such thing.
-            if workload.protocol == "JSON":
+            if workload.has_peers:
                 racers[1:1] = [
                     on.peer(peer, f"on_{peer}.py", name, path).repeated()
                     for peer in ("dask", "spark")
@@ -128,8 +127,8 @@ def _through_interfaces(name: str, path: Path) -> list[Contender]:
     workload = WORKLOADS[name]
     if len(workload.steps) == 1:
         racers.append(on.task_mode(MRLITE, name, path, "Task mode"))
-    if on.has_flow(workload):
-        racers.append(on.flow(name, path))
+    if workload.has_peers:
+        racers.append(on.flow(name, path, *LOCAL))
     return [*racers, on.spark(name, path)]
 
 

@@ -23,7 +23,12 @@ class Workload(NamedTuple):
     reads: str = "text"  # or "csv" or "json"
     protocol: str = "JSON"
     sort_values: bool = False
-    switches: tuple[str, ...] = ()  # mrlite's
+    task_memory: str = "512M"  # mrlite's
+
+    @property
+    def has_peers(self) -> bool:
+        """Only an MRJob has protocols; flows, Dask and PySpark have no such thing."""
+        return self.protocol == "JSON"
 
 
 def words(_, line):
@@ -180,7 +185,7 @@ WORKLOADS = {
     "30 steps": Workload("log", [Step(by_second, total, add), *[Step(shift, total, add)] * 29]),
     "5,000 small files": Workload("text", [_COUNT], layout="small files"),
     "one gzip file": Workload("text", [_COUNT], layout="gzip"),
-    "16 MB budget": Workload("log", [_VISITS], switches=("--task-memory=16M",)),
+    "16 MB budget": Workload("log", [_VISITS], task_memory="16M"),
     "CSV input": Workload("csv", [Step(row_by_page, mean)], reads="csv"),
     "JSON Lines input": Workload("jsonl", [Step(row_by_page, mean)], reads="json"),
     "Pickle protocol": Workload("log", [_VISITS], protocol="Pickle"),

@@ -1,29 +1,39 @@
-"""A workload of one step as a local flow: WORKLOAD INPUT OUTPUT."""
+"""A workload as a flow, with the switches of job.py."""
 
-import sys
 from functools import partial
-from operator import itemgetter
 
 import workloads
 
 from mrlite import flow
 
+PAIR = ["key", "value"]
 
-def main(name, source, output):
-    (step,) = workloads.named(name).steps
 
-    def reduced(key, rows):
-        return ((value,) for _, value in step.reducer(key, map(itemgetter(1), rows)))
+def first_pairs(session, workload):
+    mapper, source = workload.steps[0].mapper, session.input()
+    if workload.reads == "text":
+        return session.read_text(source).flat_map(partial(mapper, None), PAIR, on="line")
+    rows = (session.read_csv if workload.reads == "csv" else session.read_jsonl)(source)
+    return rows.flat_map(lambda row: mapper(None, row._asdict()), PAIR)
 
-    with flow.Session("local", num_cores=2, conf_paths=[]) as session:
-        lines = session.read_text(source)
-        pairs = lines.flat_map(partial(step.mapper, None), ["key", "value"], on="line")
-        if step.merge:
-            pairs = pairs.group_by("key").aggregate(value=flow.sum("value"))
-        elif step.reducer:
-            pairs = pairs.group_by("key").apply(reduced, ["value"])
-        pairs.map(workloads.as_line, "line").write_text(output)
+
+def reduced(pairs, step, sort_values):
+    def in_order(key, values):
+        return step.reducer(key, sorted(values))
+
+    if step.merge:
+        return pairs.group_by("key").aggregate(value=flow.sum("value"))
+    if step.reducer:
+        reducer = in_order if sort_values else step.reducer
+        results = pairs.group_by("key").apply(reducer, ["new_key", "value"], values="value")
+        return results.select(key="new_key", value="value")
+    return pairs
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with flow.script(workload="word count") as session:
+        workload = workloads.named(session.args.workload)
+        pairs = reduced(first_pairs(session, workload), workload.steps[0], workload.sort_values)
+        for step in workload.steps[1:]:
+            pairs = reduced(pairs.flat_map(step.mapper, PAIR, on=PAIR), step, workload.sort_values)
+        pairs.map(workloads.as_line, "line").write_text()
