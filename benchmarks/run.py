@@ -6,7 +6,7 @@ import json
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import contenders as on
@@ -17,49 +17,71 @@ from workloads import WORKLOADS
 
 MB = 1_000_000
 OTHER_SCRIPTS = ("flows", "hadoop", "spark", "overhead")
-INTERFACES = ("local", "inline", "--pipes", "make_runner()", "Task mode", "Flow", "Spark")
-AT_EVERY_SIZE = ("word count", "tuple values", "map only")
+INTERFACES = ("local", "inline", "--pipes", "make_runner()", "Task mode", "Flow", "Spark", "Hadoop")
+ON_LARGE_INPUT = ("word count", "tuple values", "map only")  # through each interface
+SECONDS_AN_INTERFACE = 60  # for up to 40 MB
+
+
+def _chosen(options: argparse.Namespace) -> list[str]:
+    return options.only or list(WORKLOADS)
+
+
+def _job_and_flow(name: str, path: Path, *switches: str) -> list[Contender]:
+    flows = [on.flow(name, path, *switches)] if WORKLOADS[name].has_peers else []
+    return [on.mrlite(name, path, *switches, label="Job"), *flows]
 
 
 def shapes(options: argparse.Namespace) -> None:
-    over_peers, over_mrjob = [], []
-
-    def times(slower: Timing, ours: Timing) -> float:
-        """A peer that ran out of time counts as if it had just made it."""
-        return (slower.wall if slower.failure else slower.seconds) / ours.seconds
+    peer_rows: list[list] = []
+    gains: dict[str, list[float]] = {
+        f"{ours} vs {theirs}": [] for ours in ("Job", "Flow") for theirs in ("faster", "mrjob")
+    }
 
     def rows() -> Iterator[list]:
-        for name, workload in WORKLOADS.items():
-            if options.only and name not in options.only:
-                continue
-            path = on.source(name, options.size)
-            racers = [on.mrlite(name, path, *LOCAL).repeated(), on.mrjob(name, path, *LOCAL)]
-            if workload.has_peers:
-                racers[1:1] = [
-                    on.peer(peer, f"on_{peer}.py", name, path).repeated()
-                    for peer in ("dask", "spark")
-                ]
-                racers += [on.by_hand(name, path), on.limit(name, path)]
-            t = compare(
-                racers[:1] if options.alone else racers, repeats=options.repeats, seconds_each=8
-            )
-            ours = t["mrlite"]
-            row = [name, _with_memory(ours)]
+        for name in _chosen(options):
+            t = _race(name, options)
+            row = [name]
+            for ours in "Job", "Flow":
+                row.append(_with_memory(t[ours]) if ours in t else "")
+                for theirs, peers in ("faster", ("dask", "spark")), ("mrjob", ("mrjob",)):
+                    gain = _gain(t[ours], [t[p] for p in peers if p in t]) if ours in t else None
+                    gains[f"{ours} vs {theirs}"] += [gain] if gain else []
+                    row.append(f"{gain:.1f}x" if gain else "")
             if "mrjob" in t:
-                over_mrjob.append(times(t["mrjob"], ours))
-                row += [_with_memory(t["mrjob"]), f"{over_mrjob[-1]:.1f}x"]
-            if "spark" in t:
-                over_peers.append(min(times(t["spark"], ours), times(t["dask"], ours)))
-                row += [f"{t['spark']} / {t['spark'].wall:.1f} ({t['spark'].all_processes // MB})"]
-                row += [_with_memory(t["dask"]), f"{over_peers[-1]:.1f}x", t["pipe"], t["limit"]]
+                peer_rows.append([name, *_peer_cells(t)])
             yield row
-        if over_peers:
-            means = [f"**{statistics.geometric_mean(r):.1f}x**" for r in (over_mrjob, over_peers)]
-            yield ["**Geometric mean**", "", "", means[0], "", "", means[1], "", ""]
+        means = [f"**{statistics.geometric_mean(g):.1f}x**" if g else "" for g in gains.values()]
+        yield ["**Geometric mean**", "", *means[:2], "", *means[2:]]
 
-    header = ["Workload", "mrlite", "mrjob", "vs mrjob", "PySpark / with start-up", "Dask"]
-    title = f"Shapes: seconds (peak MB of all processes), {options.size // MB} MB of input"
-    print_table(title, [*header, "vs faster", "Hand pipe", "Limit"], rows())
+    title = f"seconds (peak MB of all processes), {options.size // MB} MB of input"
+    versus = ["vs faster", "vs mrjob"]
+    print_table(f"Shapes: {title}", ["Workload", "Job", *versus, "Flow", *versus], rows())
+    header = ["Workload", "mrjob", "PySpark / with start-up", "Dask", "Hand pipe", "Limit"]
+    print_table(f"Peers: {title}", header, peer_rows)
+
+
+def _race(name: str, options: argparse.Namespace) -> dict[str, Timing]:
+    path = on.source(name, options.size)
+    racers = [each.repeated() for each in _job_and_flow(name, path, *LOCAL)]
+    if WORKLOADS[name].has_peers and not options.alone:
+        racers += [on.peer(p, f"on_{p}.py", name, path).repeated() for p in ("dask", "spark")]
+        racers += [on.by_hand(name, path), on.limit(name, path)]
+    if not options.alone:
+        racers.append(on.mrjob(name, path, *LOCAL))
+    return compare(racers, repeats=options.repeats, seconds_each=6)
+
+
+def _gain(ours: Timing, peers: list[Timing]) -> float | None:
+    """Over the fastest. A peer that ran out of time counts as if it had just made it."""
+    times = [peer.wall if peer.failure else peer.seconds for peer in peers]
+    return min(times) / ours.seconds if times and not ours.failure else None
+
+
+def _peer_cells(t: dict[str, Timing]) -> list:
+    if "spark" not in t:
+        return [_with_memory(t["mrjob"]), "", "", "", ""]
+    spark = f"{t['spark']} / {t['spark'].wall:.1f} ({t['spark'].all_processes // MB})"
+    return [_with_memory(t["mrjob"]), spark, _with_memory(t["dask"]), t["pipe"], t["limit"]]
 
 
 def _with_memory(timing: Timing) -> str:
@@ -67,7 +89,7 @@ def _with_memory(timing: Timing) -> str:
 
 
 def targets(options: argparse.Namespace) -> None:
-    text, tiny = on.source("word count", options.size), on.source("word count", 0)
+    text, ten_lines = on.source("word count", options.size), on.source("word count", 0)
     shop = inputs.purchases(options.size * 3 // 40, options.size * 3 // 400)
     job = [PYTHON, ROOT / "jobs/purchases_by_state_and_age.py", "--no-conf", "-q", *LOCAL]
     named = [f"--input={name}={shop}/{name}.tsv" for name in ("ages", "purchases")]
@@ -87,8 +109,8 @@ def targets(options: argparse.Namespace) -> None:
         starts = {"mrlite": MRLITE, "mrjob": MRJOB}
         t = compare([on.task_mode(start, "word count", text, n) for n, start in starts.items()])
         yield pair("Word count, task mode", "4x", t["mrlite"], t["mrjob"])
-        small = [on.mrlite("word count", tiny, "-r", r, label=r) for r in ("inline", "local")]
-        t = compare([*small, on.mrjob("word count", tiny)], repeats=15)
+        small = [on.mrlite("word count", ten_lines, "-r", r, label=r) for r in ("inline", "local")]
+        t = compare([*small, on.mrjob("word count", ten_lines)], repeats=15)
         for runner in ("inline", "local"):
             yield pair(f"10 lines, {runner}, against mrjob's inline", "2x", t[runner], t["mrjob"])
         tagged = [*MRJOB, on.PEERS / "tagged_join.py", *sorted(shop.iterdir()), "--no-conf", *LOCAL]
@@ -120,60 +142,77 @@ def _shuffled(command: list) -> list:
     return [command[-1].partition("=")[2], len(stages), f"{records:,}", megabytes(size)]
 
 
-def _through_interfaces(name: str, path: Path) -> list[Contender]:
+def _through_interfaces(name: str, size: int) -> list:
+    path, workload = on.source(name, size), WORKLOADS[name]
     ways = {"local": LOCAL, "inline": [], "--pipes": [*LOCAL, "--pipes"]}
     racers = [on.mrlite(name, path, *words, label=way) for way, words in ways.items()]
-    racers.append(on.make_runner(name, path))
-    workload = WORKLOADS[name]
+    racers += [on.make_runner(name, path), on.spark(name, path), on.hadoop(name, path)]
     if len(workload.steps) == 1:
         racers.append(on.task_mode(MRLITE, name, path, "Task mode"))
     if workload.has_peers:
         racers.append(on.flow(name, path, *LOCAL))
-    return [*racers, on.spark(name, path)]
+    limit = SECONDS_AN_INTERFACE * max(1, size // (40 * MB))
+    t = compare([each._replace(time_limit=limit) for each in racers], repeats=1)
+    return [name, *(t.get(way, "") for way in INTERFACES)]
+
+
+def _interfaces_table(names: Iterable[str], size: int) -> None:
+    title = f"Interfaces: seconds for {f'{size // MB} MB' if size else '10 lines'}"
+    print_table(title, ["Workload", *INTERFACES], (_through_interfaces(n, size) for n in names))
 
 
 def interfaces(options: argparse.Namespace) -> None:
+    _interfaces_table(_chosen(options), options.size)
+
+
+def tiny(options: argparse.Namespace) -> None:
+    _interfaces_table(_chosen(options), 0)
+
+
+def large(options: argparse.Namespace) -> None:
+    _interfaces_table(options.only or ON_LARGE_INPUT, 10 * options.size)
+
+
+def cores(options: argparse.Namespace) -> None:
     def rows() -> Iterator[list]:
-        for name in AT_EVERY_SIZE:
-            for size in (0, options.size, 10 * options.size):
-                path = on.source(name, size)
-                racers = [*_through_interfaces(name, path), on.hadoop(name, path)]
-                t = compare(racers, repeats=options.repeats, seconds_each=3)
-                yield [name, f"{size // MB} MB" if size else "10 lines", *t.values()]
+        for name in options.only or ("word count", "tuple values", "distinct tuple keys"):
+            path = on.source(name, options.size)
+            for label, make in ("Job", on.mrlite), ("Flow", on.flow):
+                one, two, many = (
+                    make(name, path, "-rlocal", f"--num-cores={n}", label=n)
+                    for n in ("1", "2", "64")
+                )
+                racers = [one.repeated(), two.repeated(), many]
+                t = compare(racers, repeats=options.repeats, seconds_each=0)
+                yield [name, label, t["1"], t["2"], ratio(t["1"], t["2"]), t["64"]]
 
-    print_table("Interfaces: seconds", ["Workload", "Input", *INTERFACES, "Hadoop"], rows())
+    header = ["Workload", "As", "1 core", "2 cores", "Gain", "64 asked for"]
+    print_table("Cores: seconds", header, rows())
 
 
-def features(options: argparse.Namespace) -> None:
+def growth(options: argparse.Namespace) -> None:
+    def cells(small: Contender, big: Contender) -> list:
+        # The short run comes before and after the long one, so that both meet the machine's drift.
+        racers = [small._replace(name="small").repeated(), big]
+        before, after = compare(
+            [each._replace(has_output=False) for each in racers], repeats=2, seconds_each=0
+        ).values()
+        return [before, after, ratio(after, before), megabytes(after.largest_process)]
+
     def rows() -> Iterator[list]:
-        for name in options.only or [name for name in WORKLOADS if name not in AT_EVERY_SIZE]:
-            t = compare(_through_interfaces(name, on.source(name, options.size)), repeats=1)
-            yield [name, *(t.get(way, "") for way in INTERFACES)]
+        for name in _chosen(options):
+            memory = "64M" if WORKLOADS[name].task_memory == "512M" else WORKLOADS[name].task_memory
+            sizes = (
+                _job_and_flow(name, on.source(name, size), *LOCAL, f"--task-memory={memory}")
+                for size in (options.size, 10 * options.size)
+            )
+            found = [cell for pair in zip(*sizes, strict=True) for cell in cells(*pair)]
+            yield [name, *found, *[""] * (8 - len(found))]
 
-    print_table("Other shapes through each interface: seconds", ["Workload", *INTERFACES], rows())
-
-
-def scaling(options: argparse.Namespace) -> None:
-    def rows() -> Iterator[list]:
-        for name in ("word count", "tuple values", "distinct tuple keys", "one hot key"):
-            small, large = (on.source(name, options.size * n) for n in (1, 10))
-            cores = [on.mrlite(name, small, "-rlocal", f"--num-cores={n}", label=n) for n in "12"]
-            cores = [each.repeated() for each in cores]
-            cores += [on.mrlite(name, small, "-rlocal", "--num-cores=64", label="64")]
-            t = compare(cores, repeats=options.repeats, seconds_each=4)
-            # By turns, so that a drift in the machine's speed meets both sizes.
-            tight = [
-                on.mrlite(name, path, *LOCAL, "--task-memory=64M", label=path.name)
-                for path in (small, large)
-            ]
-            unequal = [each._replace(has_output=False).repeated() for each in tight]
-            before, after = compare(unequal, repeats=2).values()
-            growth = [before, after, ratio(after, before), megabytes(after.largest_process)]
-            yield [name, t["1"], t["2"], ratio(t["1"], t["2"]), t["64"], *growth]
-
-    header = ["Workload", "1 core", "2 cores", "Gain", "64 asked for", "64M budget"]
-    header += ["64M, 10x input", "Growth", "Largest process"]
-    print_table("Scaling: seconds", header, rows())
+    rest = ["10x input", "Growth", "Largest process"]
+    print_table(
+        "Growth, with a 64M budget: seconds", ["Workload", "Job", *rest, "Flow", *rest], rows()
+    )
 
 
 def skew(options: argparse.Namespace) -> None:
@@ -195,7 +234,8 @@ def skew(options: argparse.Namespace) -> None:
 
 def main() -> None:
     sections = {
-        each.__name__: each for each in (targets, shapes, interfaces, features, scaling, skew)
+        each.__name__: each
+        for each in (targets, shapes, tiny, interfaces, large, cores, growth, skew)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
