@@ -129,6 +129,7 @@ def _combined(
     live_table = None
     if live and work.mapper and not (combiner.filter or combiner.sort_values or combiner.sort_key):
         live_table = codec.live_table(memory)
+    memory //= 2  # this one's output may be as large as its input, and fills the next table
     table: Table = codec.table(memory) if work.mapper else _table_of_entries(memory)
     if work.mapper:
         contents = chain.from_iterable(_mapped(*part, task) for part in parts)
