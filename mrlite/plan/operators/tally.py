@@ -6,8 +6,9 @@ from itertools import islice
 from mrlite.plan.operators.aggregates import SLOT_BYTES, is_hopeless, pays
 from mrlite.plan.operators.base import Context, RowOperator
 from mrlite.plan.operators.batches import Batches, Fields, column_weight, cut
-from mrlite.plan.operators.calls import Call, Places, Results
+from mrlite.plan.operators.calls import Call, Results
 from mrlite.plan.operators.keys import key_columns
+from mrlite.plan.operators.loop import Places
 
 AMOUNT = "#amount"
 
