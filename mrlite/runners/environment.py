@@ -10,7 +10,7 @@ from mrlite.plan.stages import Stage
 from mrlite.runners.engine import stage_jobconf
 from mrlite.runners.uploads import Upload
 from mrlite.runners.workspace import Workspace
-from mrlite.task.jobconf import to_environment
+from mrlite.task.jobconf import holders, to_environment
 
 
 class StageEnvironment(NamedTuple):
@@ -35,26 +35,37 @@ class StageEnvironment(NamedTuple):
 
     def variables(self, number: int, directory: str, split: Split | None = None) -> dict[str, str]:
         """For a mapper's split, or with none, for a reducer."""
-        task = f"{self.job_key}_{'mapper' if split else 'reducer'}_{number:05d}"
         facts: dict[str, object] = {
             "job.id": self.job_key,
             "job.local.dir": directory,
-            "task.id": f"task_{task}",
-            "task.attempt.id": f"attempt_{task}_0",
             "task.ismap": split is not None,
-            "task.partition": number,
         }
         for plural, is_file in ("files", True), ("archives", False):
             some = [upload for upload in self.uploads if (upload.kind == "file") == is_file]
             facts[f"job.cache.{plural}"] = ",".join(f"{each.path}#{each.name}" for each in some)
             paths = (os.path.join(directory, each.name) for each in some)
             facts[f"job.cache.local.{plural}"] = ",".join(paths)
+        jobconf = {**self.jobconf, **{f"mapreduce.{name}": fact for name, fact in facts.items()}}
+        shared = to_environment(jobconf, self.hadoop_version)
+        return shared | dict(self.cmdenv) | self.own_variables(number, split)
+
+    def own_variables(self, number: int, split: Split | None) -> dict[str, str]:
+        """Those that differ between the splits of a process."""
+        task = f"{self.job_key}_{'mapper' if split else 'reducer'}_{number:05d}"
+        facts: dict[str, object] = {
+            "task.id": f"task_{task}",
+            "task.attempt.id": f"attempt_{task}_0",
+            "task.partition": number,
+        }
         if split:
             facts["map.input.file"] = split.file.uri
             facts["map.input.start"] = split.start
             facts["map.input.length"] = split.size
-        jobconf = {**self.jobconf, **{f"mapreduce.{name}": fact for name, fact in facts.items()}}
-        return to_environment(jobconf, self.hadoop_version) | dict(self.cmdenv)
+        return {
+            variable: self.cmdenv.get(variable, str(fact))
+            for name, fact in facts.items()
+            for variable in holders(f"mapreduce.{name}", self.hadoop_version)
+        }
 
 
 @contextmanager

@@ -106,12 +106,13 @@ def _map(
     read = replace(spec.options.read, binary=body.binary)
 
     def parts() -> Iterator[tuple[MapWork, Feed]]:
-        work, variables = None, dict[str, str]()
+        os.environ.update(spec.variables(directory))
+        work = None
         for number, split in body.splits:
             if not (work and body.one_mapper):
-                before, variables = variables, spec.environment.variables(number, directory, split)
-                os.environ.update(variables.items() - before.items())
-                work = program.map_work(spec.stage, body.input_index, task)
+                os.environ.update(spec.environment.own_variables(number, split))
+                if not (work and program.reuses_workers):  # such work has no state of its own
+                    work = program.map_work(spec.stage, body.input_index, task)
             yield work, Feed.of_split(split, read)
 
     if not body.shuffles:

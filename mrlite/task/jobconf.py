@@ -203,7 +203,6 @@ def merge_jobconf(*jobconfs: Mapping[str, Any] | None) -> dict[str, str]:
     return merged
 
 
-@cache
 def variable_names(name: str) -> tuple[str, ...]:
     """The variables that hold a property: Hadoop's, and mrjob's, which replaces only dots."""
     mrjobs = name.replace(".", "_")
@@ -213,13 +212,16 @@ def variable_names(name: str) -> tuple[str, ...]:
     return (hadoops,) if "=" in name else (hadoops, mrjobs)
 
 
+@cache
+def holders(name: str, hadoop_version: str | None) -> tuple[str, ...]:
+    """A property's variables: for both of its names, unless ``hadoop_version`` picks one."""
+    names = [spelling_for(name, hadoop_version)] if hadoop_version else spellings(name)
+    return tuple(variable for each in names for variable in variable_names(each))
+
+
 def to_environment(jobconf: Mapping[str, Any], hadoop_version: str | None = None) -> dict[str, str]:
-    """A task's variables: each property under both names, unless ``hadoop_version`` picks one."""
     return {
         variable: value
         for name, value in merge_jobconf(jobconf).items()
-        for spelling in (
-            [spelling_for(name, hadoop_version)] if hadoop_version else spellings(name)
-        )
-        for variable in variable_names(spelling)
+        for variable in holders(name, hadoop_version)
     }
