@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
@@ -235,6 +236,17 @@ def test_cogroup_sides_can_be_values_and_then_only_those_are_shuffled(session):
     sums = sides.apply(lambda key, *bags: [tuple(map(sum, bags))], "sums", values="v")
     assert sorted(sums) == [("x", (3, 3)), ("y", (0, 4))]
     assert "> select(a, v)\n" in str(sums.explain())
+
+
+def test_threads_can_read_a_spilled_group_at_once():
+    def sums(_, numbers):
+        with ThreadPoolExecutor(4) as pool:
+            return list(pool.map(sum, [numbers] * 40))
+
+    with flow.Session(conf_paths=[], task_memory=50_000) as session:
+        rows = session.from_rows([(1, n) for n in range(5000)], ["k", "n"])
+        found = rows.group_by("k").apply(sums, "total", values="n")
+        assert found.collect() == [(1, sum(range(5000)))] * 40
 
 
 def test_a_row_that_a_function_gives_back_is_matched_by_name(session):

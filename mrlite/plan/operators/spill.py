@@ -37,19 +37,21 @@ class Scratch:
     def __init__(self, task: Task) -> None:
         self._stats = task.stats
         self._stats.spills += 1
-        self._file = open(task.scratch_path(), "a+b", buffering=0)  # noqa: SIM115
+        self._file = open(task.scratch_path(), "ab", buffering=0)  # noqa: SIM115
         self._size = 0
         weakref.finalize(self, _remove, self._file)
 
-    def put(self, batch: Batch) -> tuple[int, int]:
+    def put(self, batch: Batch) -> int:
+        """Gives the batch's offset."""
         size = write_all([dumps(batch)], self._file)
         self._size += size
         self._stats.spilled_bytes += size
-        return self._size - size, size
+        return self._size - size
 
-    def get(self, offset: int, size: int) -> Batch:
-        self._file.seek(offset)
-        return pickle.loads(self._file.read(size))  # type: ignore[no-any-return]
+    def get(self, offset: int) -> Batch:
+        with open(self._file.name, "rb") as file:  # a user's threads must not share a position
+            file.seek(offset)
+            return pickle.load(file)  # type: ignore[no-any-return]
 
 
 def _remove(file: BinaryIO) -> None:
@@ -64,19 +66,19 @@ class Spool(Sequence[Batch]):
     def __init__(self, scratch: Scratch, batches: Iterable[Batch] = ()) -> None:
         self.starts = [0]  # the index of each batch's first row, and then the number of rows
         self._scratch = scratch
-        self._places: list[tuple[int, int]] = []
+        self._offsets: list[int] = []
         for batch in batches:
             self.add(batch)
 
     def add(self, batch: Batch) -> None:
-        self._places.append(self._scratch.put(batch))
+        self._offsets.append(self._scratch.put(batch))
         self.starts.append(self.starts[-1] + length(batch))
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._offsets)
 
     def __getitem__(self, number: Any) -> Any:
-        return self._scratch.get(*self._places[number])
+        return self._scratch.get(self._offsets[number])
 
     def __iter__(self) -> Batches:
         return map(self.__getitem__, range(len(self)))
