@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from mrlite.mrjob_alias.names import mrjob_names
-from mrlite.task.jobconf import lookup, spelling_for, spellings, variable_names, version_numbers
+from mrlite.task.jobconf import holders, lookup, spelling_for, spellings, version_numbers
 
 if not TYPE_CHECKING:
     __getattr__ = mrjob_names(__name__)
@@ -16,7 +16,7 @@ _variables: dict[str, list[str]] = {}  # mappers ask for the input file once a r
 def jobconf_from_env(variable: str, default: Any = None) -> Any:
     """A property of the running task, such as ``mapreduce.map.input.file``, by either name."""
     if variable not in _variables:
-        _variables[variable] = [v for name in spellings(variable) for v in variable_names(name)]
+        _variables[variable] = list(holders(variable, None))
     for name in _variables[variable]:
         if (value := os.environ.get(name)) is not None:
             return value
