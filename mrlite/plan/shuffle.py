@@ -24,7 +24,7 @@ from mrlite.plan.operators.batches import (
 )
 from mrlite.plan.operators.keys import partition_numbers, scatter
 from mrlite.plan.operators.sorting import RANGE
-from mrlite.task.codec import Block, Codec
+from mrlite.task.codec import PACK_BYTES, Block, Codec
 
 Parcel = tuple[int, bytes]  # a number of rows, and their batch's pickle
 Pack = list[Parcel]
@@ -41,8 +41,8 @@ def parcels(batches: Batches, key: Fields, count: int, memory: int) -> Iterator[
         else:
             shares = iter([(0, batch)])
         for number, share in shares:
-            is_even = length(share) * 16 < length(batch) or length(share) == 1
-            for some in [share] if is_even else cut(share, memory // 128):
+            is_even = length(share) * 64 < length(batch) or length(share) == 1
+            for some in [share] if is_even else cut(share, max(PACK_BYTES, memory // 1024)):
                 yield number, (length(some), dumps(some))
 
 
@@ -107,6 +107,9 @@ class ParcelCodec(Codec):
     def table(self, memory: int) -> _ParcelTable:
         return _ParcelTable(memory)
 
+    def group_bytes(self, memory: int) -> int:
+        return memory // 16  # parcels stay closed until they are read
+
     def decode(self, keys: list[bytes], packs: list[Pack]) -> tuple[list[Any], list[list[Any]]]:
         return list(map(int, keys)), packs
 
@@ -114,7 +117,8 @@ class ParcelCodec(Codec):
         return [list(chain(*packs[start:end])) for start, end in pairwise([*starts, len(packs)])]
 
     def split(self, pack: Pack, size: int) -> Iterable[Pack]:
-        return ([parcel] for parcel in pack)
+        step = len(pack) * size // sum(self.weights([pack])) or 1
+        return (pack[start : start + step] for start in range(0, len(pack), step))
 
     def weights(self, packs: list[Pack]) -> Iterable[int]:
         return (sum(len(pickled) for _, pickled in pack) for pack in packs)

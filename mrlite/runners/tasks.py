@@ -15,7 +15,7 @@ from mrlite.files.split import Split
 from mrlite.runners.environment import StageEnvironment, inside
 from mrlite.runners.local_files import part_path
 from mrlite.task import mapping, reducing, runs
-from mrlite.task.codec import Block
+from mrlite.task.codec import BLOCK_BYTES, Block, cut
 from mrlite.task.context import Task, TaskOptions, save
 from mrlite.task.feed import Feed
 from mrlite.task.running import running
@@ -133,10 +133,12 @@ def _reduce(
     work = program.reduce_work(spec.stage, task)
 
     def blocks() -> Iterator[Block]:
-        sources = [partial(runs.read_range, run, body.low, body.high) for run in body.runs]
-        for block in runs.merge(sources, task):
-            task.has_read(work.codec.size(block))
-            yield block
+        # A wide merge gives more at a time than there is room to decode.
+        aim = min(task.options.memory // 256, 4 * BLOCK_BYTES) + 1
+        for merged in runs.merge_range(body.runs, body.low, body.high, task):
+            for block, size in cut(merged, work.codec.size(merged), aim, work.codec):
+                task.has_read(size)
+                yield block
 
     save(reducing.reduce_blocks(work, blocks(), task), part_path(spec.output, spec.number))
     return []

@@ -73,6 +73,10 @@ class Codec(ABC):
     @abstractmethod
     def table(self, memory: int) -> Table: ...
 
+    def group_bytes(self, memory: int) -> int:
+        """How much of one key a reducer holds. Decoded, packs can take thirty times their size."""
+        return min(memory // 128, 2**20)
+
     def live_table(self, memory: int) -> LiveTable | None:
         return None
 
@@ -120,29 +124,35 @@ class Codec(ABC):
         return [self.join(sorted(self.split(pack, 0)), [0])[0] for pack in self.exact(packs)]
 
 
-def take_blocks(table: Table, codec: Codec) -> Iterator[Block]:
-    """Empties a table into blocks of bounded weight, with heavy packs cut into several."""
+def take_blocks(table: Table, codec: Codec) -> Iterator[tuple[Block, int]]:
+    """Empties a table into blocks of bounded weight, each with its size. Heavy packs are cut."""
     for number, entries in enumerate(table.take()):
-        weight = _weight(entries, codec)
+        whole = codec.size(entries)
         # Key ranges are cut between blocks, so even a small table must make several.
-        size = BLOCK_BYTES if number else min(BLOCK_BYTES, weight // 32 + 1)
-        yield from _cut(entries, weight, size, codec)
+        aim = BLOCK_BYTES if number else min(BLOCK_BYTES, _weight(entries, whole) // 32 + 1)
+        for block, size in cut(entries, whole, aim, codec):
+            if len(block.keys) == 1 and size > PACK_BYTES:
+                for pack in codec.split(block.packs[0], PACK_BYTES):
+                    piece = Block(block.keys[:], [pack])
+                    yield piece, codec.size(piece)
+            else:
+                yield block, size
 
 
-def _weight(entries: Block, codec: Codec) -> int:
-    return codec.size(entries) + ENTRY_BYTES * len(entries.keys)
+def cut(entries: Block, size: int, aim: int, codec: Codec) -> Iterator[tuple[Block, int]]:
+    """Parts that weigh at most twice the aim or have one entry, each with its size.
+
+    It cuts by count, which is quicker than by weight, and again where that was far out.
+    """
+    count, weight = len(entries.keys), _weight(entries, size)
+    if count == 1 or weight <= 2 * aim:
+        yield entries, size
+        return
+    step = -(-count // (weight // aim))
+    for start in range(0, count, step):
+        part = entries.part(start, start + step)
+        yield from cut(part, codec.size(part), aim, codec)
 
 
-def _cut(entries: Block, weight: int, size: int, codec: Codec) -> Iterator[Block]:
-    """Cuts by count, which is quicker than by weight, and again where that was far out."""
-    count = len(entries.keys)
-    if count == 1 and weight > PACK_BYTES:
-        for pack in codec.split(entries.packs[0], PACK_BYTES):
-            yield Block(entries.keys[:], [pack])
-    elif count == 1 or weight <= 2 * size:
-        yield entries
-    else:
-        step = -(-count // (weight // size))
-        for start in range(0, count, step):
-            part = entries.part(start, start + step)
-            yield from _cut(part, _weight(part, codec), size, codec)
+def _weight(entries: Block, size: int) -> int:
+    return size + ENTRY_BYTES * len(entries.keys)

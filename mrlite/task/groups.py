@@ -31,7 +31,7 @@ def whole_groups(
     blocks: Iterable[Block], work: ReduceWork, task: Task
 ) -> Iterator[Block | LargeGroup]:
     """Recuts blocks so that none ends inside a key. A key that outgrows memory comes alone."""
-    limit = min(task.options.memory // 128, 2**20)
+    limit = work.codec.group_bytes(task.options.memory)
     held, weight = Block([], []), 0
     large: LargeGroup | None = None
     for block in blocks:

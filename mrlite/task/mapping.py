@@ -49,7 +49,7 @@ def map_to_flushes(parts: Iterable[tuple[MapWork, Feed]], task: Task) -> Iterato
         more = table.fill(contents)
         task.stats.spills += more
         task.stats.records_out += table.records
-        yield _counted(take_blocks(table, codec), codec, task)
+        yield _counted(take_blocks(table, codec), task)
 
 
 def map_to_shuffle_lines(work: MapWork, feed: Feed, task: Task, *, packed: bool) -> Iterator[bytes]:
@@ -59,9 +59,9 @@ def map_to_shuffle_lines(work: MapWork, feed: Feed, task: Task, *, packed: bool)
         yield work.codec.format(block, work.side, packed=packed)
 
 
-def _counted(blocks: Flush, codec: Codec, task: Task) -> Flush:
-    for block in blocks:
-        task.stats.bytes_out += codec.size(block)
+def _counted(blocks: Iterable[tuple[Block, int]], task: Task) -> Flush:
+    for block, size in blocks:
+        task.stats.bytes_out += size
         yield block
 
 
@@ -159,7 +159,7 @@ def _combine_live(combiner: ReduceWork, table: LiveTable, task: Task) -> Iterato
 
 def _combine_sorted(combiner: ReduceWork, table: Table, task: Task) -> Iterator[Any]:
     task.stats.combiner_in += table.records
-    blocks = take_blocks(table, combiner.codec)
+    blocks = (block for block, _ in take_blocks(table, combiner.codec))
     if combiner.reducer:
         return reduce_records(combiner, blocks, task, measured=False)
     return filtered_lines(combiner, blocks, task)

@@ -14,7 +14,11 @@ from mrlite.task.context import Task, save
 _INDEX_MARKS = 128  # with the prefix, this bounds what the driver holds for a run
 _PREFIX_BYTES = 200
 _LENGTH_BYTES = 8
+_BUFFER_BYTES = 4096  # a merge has one for each run, and Python's own would outweigh a block
 _ENTRY_WORK = 24  # an entry costs a reducer about as much time as this many bytes of values
+_ENTRY_MEMORY = 200  # in a merge, apart from its bytes
+_DECODED_BLOCK = 32 * BLOCK_BYTES  # the most memory that a block of ordinary records can take
+_WIDEST_MERGE = 128  # each source is an open file
 
 Source = Callable[[], Iterator[Block]]
 
@@ -32,6 +36,7 @@ class Run(NamedTuple):
     marks: tuple[Mark, ...]
     size: int
     side: int | None = None  # its input's index, in a co-group
+    block_memory: int = _DECODED_BLOCK  # what its largest block takes in a merge
 
     @property
     def weight(self) -> int:
@@ -40,21 +45,24 @@ class Run(NamedTuple):
 
 def write_run(blocks: Iterable[Block], path: str) -> Run:
     marks: list[Mark] = []
+    block_memory = 4 * BLOCK_BYTES  # which those that a merge rewrites may take
 
     def frames() -> Iterator[bytes]:
+        nonlocal block_memory
         offset = 0
         for block in blocks:
             frame = framed(block)
             weight = len(frame) + _ENTRY_WORK * len(block.keys)
             marks.append(Mark(block.keys[0][:_PREFIX_BYTES], offset, weight))
             offset += len(frame)
+            block_memory = max(block_memory, len(frame) + _ENTRY_MEMORY * len(block.keys))
             yield frame
 
     size = save(frames(), path)
     step = len(marks) // _INDEX_MARKS + 1
     stretches = (marks[start : start + step] for start in range(0, len(marks), step))
     index = (some[0]._replace(weight=sum(mark.weight for mark in some)) for some in stretches)
-    return Run(path, tuple(index), size)
+    return Run(path, tuple(index), size, None, block_memory)
 
 
 def framed(block: Block) -> bytes:
@@ -85,7 +93,7 @@ def _small_frames(block: Block) -> Iterator[bytes]:
 
 
 def read_blocks(path: str, offset: int = 0) -> Iterator[Block]:
-    with open(path, "rb") as file:
+    with open(path, "rb", buffering=_BUFFER_BYTES) as file:
         file.seek(offset)
         yield from unframed(file)
 
@@ -119,15 +127,26 @@ def cut_ranges(runs: Sequence[Run], count: int) -> list[bytes]:
     return cuts
 
 
+def merge_range(
+    runs: Sequence[Run], low: bytes | None, high: bytes | None, task: Task
+) -> Iterator[Block]:
+    """The entries of all runs with ``low <= key < high``. The blocks can be large."""
+    sources = [partial(read_range, run, low, high) for run in runs]
+    return merge(sources, task, block_memory=max((run.block_memory for run in runs), default=1))
+
+
 def merge(
-    sources: Sequence[Source], task: Task, rekey: Callable[[Block], Block] | None = None
+    sources: Sequence[Source],
+    task: Task,
+    rekey: Callable[[Block], Block] | None = None,
+    block_memory: int = _DECODED_BLOCK,
 ) -> Iterator[Block]:
     """Merges sorted sources; equal keys keep the order of the sources. Few are open at once.
 
     Keys that are not bytes are left out of spills, and ``rekey`` makes them again.
     """
-    # Decoded, a block can take thirty times its size, and a head may hold more than one.
-    fan_in = max(2, min(64, task.options.memory // (96 * BLOCK_BYTES)))
+    # A head holds up to a block and a half, and together they may have half of the memory.
+    fan_in = max(2, min(_WIDEST_MERGE, task.options.memory // (3 * block_memory)))
 
     def spill(some: Sequence[Source]) -> Source:
         path = task.scratch_path()

@@ -64,7 +64,7 @@ def test_keys_that_are_written_alike_meet_with_their_values_in_order(
     assert not held.fill(iter(pairs))
     assert held.records == len(pairs)
     found, keys = {}, []
-    for block in take_blocks(held, codec):
+    for block, _ in take_blocks(held, codec):
         keys += block.keys
         for key, values in zip(block.keys, codec.decode(block.keys, block.packs)[1], strict=True):
             found.setdefault(key, []).extend(values)
@@ -119,7 +119,9 @@ def test_floats_booleans_and_dicts_are_keys_of_their_own():
     codec = codec_of(JSONProtocol)
     held = codec.table(2**30)
     held.fill((key, number) for number, keys in enumerate(alike) for key in keys)
-    found = [entry for block in take_blocks(held, codec) for entry in zip(*block[:2], strict=True)]
+    found = [
+        entry for block, _ in take_blocks(held, codec) for entry in zip(*block[:2], strict=True)
+    ]
     assert found == sorted(
         (canonical(keys[0]).encode(), b"%d\n" % number * len(keys))
         for number, keys in enumerate(alike)
@@ -133,7 +135,8 @@ def test_blocks_are_bounded_however_uneven_the_keys(seed):
     codec = codec_of(JSONProtocol)
     held = codec.table(2**30)
     held.fill(iter(pairs))
-    blocks = list(take_blocks(held, codec))
+    blocks, sizes = zip(*take_blocks(held, codec), strict=True)
+    assert list(sizes) == list(map(codec.size, blocks))
     assert max(map(codec.size, blocks)) < max(2 * BLOCK_BYTES, PACK_BYTES) + 400
     assert sum(codec.count(block.packs) for block in blocks) == len(pairs)
 

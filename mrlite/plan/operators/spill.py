@@ -49,7 +49,8 @@ class Scratch:
         return self._size - size
 
     def get(self, offset: int) -> Batch:
-        with open(self._file.name, "rb") as file:  # a user's threads must not share a position
+        # A user's threads must not share a position, and a large buffer would read past the batch.
+        with open(self._file.name, "rb", buffering=4096) as file:
             file.seek(offset)
             return pickle.load(file)  # type: ignore[no-any-return]
 
