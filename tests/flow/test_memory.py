@@ -2,10 +2,13 @@
 
 import json
 import tracemalloc
+from unittest import mock
 
 import pytest
 
 from mrlite import flow
+from mrlite.plan.operators.batches import column_weight
+from mrlite.task.context import Task
 from tests.support import run_script, write_script
 
 pytestmark = pytest.mark.slow
@@ -69,3 +72,36 @@ def test_a_large_value_that_a_join_repeats_is_written_in_portions(kind):
         finally:
             tracemalloc.stop()
     assert peak < 16 * 2**20
+
+
+@pytest.mark.parametrize(("rows_a_key", "is_rewritten"), [(2_000, False), (20_000, True)])
+def test_a_partition_is_written_again_only_if_it_does_not_fit(rows_a_key, is_rewritten):
+    spy = mock.patch.object(Task, "scratch_path", autospec=True, side_effect=Task.scratch_path)
+    with spy as scratch_path, flow.Session(conf_paths=[], task_memory="64M") as session:
+        rows = session.from_rows(range(2 * rows_a_key), "n")
+        rows = rows.map(lambda row: (row.n % 2, f"{row.n:01000d}"), ["k", "text"])
+        sizes = rows.group_by("k").apply(lambda _, texts: [len(texts)], "size", values="text")
+        assert sorted(sizes) == [(0, rows_a_key), (1, rows_a_key)]
+    assert scratch_path.called == is_rewritten
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: {"time": n + 1000, "page": f"/page/{n}", "seconds": n / 7},
+        lambda n: json.loads(f'{{"time": {n + 1000}, "page": "/page/{n}"}}'),
+        lambda n: {f"{n:0200d}": n + 1000},
+        lambda n: {f"word {n} {m}": m / 7 for m in range(50)},
+        lambda n: {f"{n:0200d}" if n > 9 else "first": n + 1000},
+        lambda n: {"inner": {"text": f"{n:0500d}"}},
+    ],
+    ids=["one literal", "parsed", "long keys", "many keys", "long keys later", "nested"],
+)
+def test_dicts_are_weighed_near_the_memory_that_they_take(make):
+    tracemalloc.start()
+    try:
+        column = list(map(make, range(1000)))
+        taken, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert 0.9 * taken < column_weight(column) < 1.4 * taken

@@ -12,6 +12,7 @@ from datetime import date, datetime, time, timedelta
 from functools import cache
 from itertools import chain, compress
 from operator import itemgetter
+from sys import getsizeof
 from typing import TYPE_CHECKING, Any
 
 Column = Sequence[Any]
@@ -104,7 +105,8 @@ def weight(batch: Batch) -> int:
 
 
 def column_weight(column: Column) -> int:
-    sample = column[:: len(column) // 16 + 1]
+    step = len(column) // 16 + 1
+    sample = column[::step]
     kinds = set(map(type, sample))
     if kinds <= {int, float, bool}:
         return 40 * len(column)
@@ -113,16 +115,20 @@ def column_weight(column: Column) -> int:
             return 64 * len(column) + sum(map(len, column))
         except TypeError:
             pass
-    return sum(map(value_weight, sample)) * len(column) // len(sample)
+    neighbours = chain(column[1::step], [None])
+    return sum(map(value_weight, sample, neighbours)) * len(column) // len(sample)
 
 
-def value_weight(value: Any) -> int:
+def value_weight(value: Any, neighbour: Any = None) -> int:
     if isinstance(value, (str, bytes)):
         return 64 + len(value)
     if isinstance(value, (list, tuple)):
         return 64 + column_weight(value)
     if isinstance(value, dict):
-        return 200 + 40 * len(value) + column_weight([*value, *value.values()])
+        # The dicts that one literal makes all have the same objects as keys.
+        shared = {*map(id, neighbour)} if type(neighbour) is dict else ()
+        own = [key for key in value if id(key) not in shared or neighbour is value]
+        return getsizeof(value) + column_weight(own) + column_weight([*value.values()])
     if type(value) in ATOMS:
         return 40
     try:
