@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from mrlite.errors import DataError
@@ -37,7 +38,7 @@ class Files:
         for pattern in self.paths:
             for path in [""] if is_url(pattern) else matches(pattern) or [""]:
                 if os.path.isdir(path):
-                    files += list_directory(path)
+                    files += islice(list_directory(path), _MOST_FILES_SIZED + 1)
                 elif os.path.isfile(path) and not path.startswith(("/dev/", "/proc/")):
                     files.append(InputFile(path, path, os.path.getsize(path)))
                 else:
