@@ -18,8 +18,9 @@ from workloads import WORKLOADS
 MB = 1_000_000
 OTHER_SCRIPTS = ("flows", "hadoop", "spark", "overhead")
 INTERFACES = ("local", "inline", "--pipes", "make_runner()", "Task mode", "Flow", "Spark", "Hadoop")
-ON_LARGE_INPUT = ("word count", "tuple values", "map only")  # through each interface
 SECONDS_AN_INTERFACE = 60  # for up to 40 MB
+# These pass that limit on 10 lines, so on large input they would time only their start-ups again.
+NOT_ON_LARGE_INPUT = {"5,000 small files": ("--pipes", "Hadoop"), "30 steps": ("Hadoop",)}
 
 
 def _chosen(options: argparse.Namespace) -> list[str]:
@@ -152,8 +153,10 @@ def _through_interfaces(name: str, size: int) -> list:
     if workload.has_peers:
         racers.append(on.flow(name, path, *LOCAL))
     limit = SECONDS_AN_INTERFACE * max(1, size // (40 * MB))
-    t = compare([each._replace(time_limit=limit) for each in racers], repeats=1)
-    return [name, *(t.get(way, "") for way in INTERFACES)]
+    left_out = NOT_ON_LARGE_INPUT.get(name, ()) if size > 40 * MB else ()
+    racers = [each._replace(time_limit=limit) for each in racers if each.name not in left_out]
+    t = compare(racers, repeats=1)
+    return [name, *(t.get(way, "not run" if way in left_out else "") for way in INTERFACES)]
 
 
 def _interfaces_table(names: Iterable[str], size: int) -> None:
@@ -170,7 +173,7 @@ def tiny(options: argparse.Namespace) -> None:
 
 
 def large(options: argparse.Namespace) -> None:
-    _interfaces_table(options.only or ON_LARGE_INPUT, 10 * options.size)
+    _interfaces_table(_chosen(options), 10 * options.size)
 
 
 def cores(options: argparse.Namespace) -> None:
