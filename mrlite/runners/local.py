@@ -21,6 +21,7 @@ from mrlite.task.running import TaskFailed
 from mrlite.task.work import Program
 
 _SECONDS_BETWEEN_TICKS = 0.2
+_MOST_LEAVING = 8  # workers that are done, and still hold two open files each
 
 
 def make_engine(workspace: Workspace) -> OneMachine:
@@ -77,6 +78,8 @@ class Pool:
                         if not program.reuses_workers:
                             self._workers.remove(each)
                             leaving.append(each)
+                        if len(leaving) > _MOST_LEAVING:
+                            leaving.pop(0).finish()
                         shutil.rmtree(directory, ignore_errors=True)
         except BaseException:
             for each in self._workers:

@@ -176,13 +176,14 @@ def test_setup_cmdenv_and_python_bin_come_before_the_import(how, tmp_path):
 
 
 def test_many_cores_need_few_open_files(tmp_path):
+    """Two for each core and a few more, however many tasks end at once."""
     import resource
 
     (tmp_path / "in").write_text("".join(f"{n}\n" for n in range(30_000)))
     done = run_script(
         JOBS / "word_count.py",
         *[tmp_path / "in", "-r", "local", "--num-cores", "64", "--split-size", "1K"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (170, 170)),
     )
     assert done.stdout.count(b"\t1\n") == 30_000
 
